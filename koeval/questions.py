@@ -59,6 +59,12 @@ class Question:
     group: str = ""
     # Names and rubrics. A judge gives each a score of its own.
     criteria: tuple[tuple[str, str], ...] = ()
+    # The functions that the model may call, each with a name, a description and parameters.
+    tools: tuple[dict[str, Any], ...] = field(default=(), hash=False)
+    # What a retriever should find: each a document's name or its text.
+    documents: tuple[str, ...] = ()
+    # A sheet's other columns, by heading, which fill `{{column}}`.
+    inputs: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     @property
     def letters(self) -> str:
@@ -74,7 +80,8 @@ class Question:
         texts = (self.reference, self.method, self.rubric)
         later = [(each.text, each.reference) for each in self.followups]
         criteria = [self.criteria] if self.criteria else []
-        parts = (*texts, self.history, later, self.details, *criteria)
+        added = filter(None, [_named(tools=self.tools, documents=self.documents)])
+        parts = (*texts, self.history, later, self.details, *criteria, *added)
         return (json.dumps(parts, sort_keys=True),) if any(parts) else ()
 
     def checksums(self) -> tuple[int, int]:
@@ -85,7 +92,11 @@ class Question:
         if not self.text:
             return 0, 0
         later = self.followups
-        asked = _named(history=self.history, followups=later and [each.text for each in later])
+        asked = _named(
+            history=self.history,
+            followups=later and [each.text for each in later],
+            tools=self.tools,
+        )
         key = _named(
             reference=self.reference,
             method=self.method,
@@ -93,6 +104,7 @@ class Question:
             followups=later and [each.reference for each in later],
             details=self.details,
             criteria=self.criteria,
+            documents=self.documents,
         )
         case = _checksum(self.context, self.text, asked, *self.options)
         # With the case, so that a short key cannot be guessed from its checksum.

@@ -1,7 +1,8 @@
 """What is sent to a model, and what comes back."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NotRequired, get_args
 
@@ -59,6 +60,8 @@ class Prompt:
     verdict_form: str = ""
     # The functions that the model may call, each with a name, a description and parameters.
     tools: tuple[dict[str, Any], ...] = ()
+    # For an application, which may take more than messages: the case's values by name.
+    inputs: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def has_tools(self) -> bool:

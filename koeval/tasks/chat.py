@@ -28,7 +28,7 @@ class ChatTask(Task):
             messages.append({"role": "assistant", "content": reply.text.strip()})
             messages.append({"role": "user", "content": followup.text})
         temperature = question.temperature if self.protocol.question_temperatures else None
-        return Prompt(messages, temperature=temperature)
+        return Prompt(messages, temperature=temperature, tools=question.tools)
 
 
 def is_a_turn(reply: Reply) -> bool:
