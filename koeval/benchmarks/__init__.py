@@ -11,7 +11,8 @@ from koeval.errors import ConflictError, InputError, suggest
 from koeval.phrases import say
 from koeval.questions import Examples
 from koeval.tasks.base import Scorer, StoredScorer, Task
-from koeval.tasks.further import BUILT_IN_SCORERS, FurtherScorer, Origin
+from koeval.tasks.built_in_scorers import BUILT_IN_SCORERS
+from koeval.tasks.further import FurtherScorer, Origin
 
 _MODULES = (
     "click",

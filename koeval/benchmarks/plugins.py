@@ -31,7 +31,8 @@ from koeval.errors import InputError, KoevalError, SettingsError, suggest
 from koeval.models.secrets import Secret, hide_all
 from koeval.phrases import Phrase, joined, say
 from koeval.tasks.base import Task
-from koeval.tasks.further import FurtherScorer, Origin, check_metric, is_built_in
+from koeval.tasks.built_in_scorers import BUILT_IN_SCORERS
+from koeval.tasks.further import RESERVED_SCORES, FurtherScorer, Origin, check_metric
 from koeval.text import storable
 
 Part = TypeVar("Part")
@@ -358,7 +359,7 @@ def _gathered(plugins: list[Plugin], built_in: Mapping[str, Benchmark]) -> Loade
                     tasks.setdefault(task.name, []).append((plugin, task))
     for name, having in scorers.items():
         having = _distinct(having, lambda scorer: scorer.function)
-        if clash := _clash(name, having, is_built_in(name)):
+        if clash := _clash(name, having, name in RESERVED_SCORES or name in BUILT_IN_SCORERS):
             loaded.clashes[name] = clash
         else:
             loaded.scorers[name] = having[0][1]

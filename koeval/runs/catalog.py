@@ -19,7 +19,7 @@ from koeval.phrases import Phrase, say
 from koeval.questions import Question, QuestionSet
 from koeval.reports import privacy
 from koeval.storage.store import Store
-from koeval.tasks.further import BUILT_IN_SCORERS
+from koeval.tasks.built_in_scorers import BUILT_IN_SCORERS
 from koeval.text.display import unversioned, versioned
 
 

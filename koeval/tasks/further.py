@@ -18,7 +18,7 @@ Function = Callable[[Answer], Any]
 TIMEOUT_SECONDS = 10
 _NAME = re.compile(r"[^\W\d]\w{0,49}")
 # Every run may have these, and `--require` names them.
-_RESERVED = (ACCURACY, PASS_RATE, "latency_p50", "latency_p95")
+RESERVED_SCORES = (ACCURACY, PASS_RATE, "latency_p50", "latency_p95")
 # An interval needs the sum of the squares.
 _LARGEST = 1e100
 
@@ -148,11 +148,3 @@ def check_metric(metric: Metric) -> None:
         raise ValueError('`best` is "high", "low", "zero" or None.')
     if not isinstance(metric.unit, str) or len(metric.unit) > 20:
         raise ValueError("A unit is a text of up to 20 characters.")
-
-
-def is_built_in(name: str) -> bool:
-    return name in _RESERVED or name in BUILT_IN_SCORERS
-
-
-# koeval's own, by name. `--scorer` takes them as it takes a plugin's.
-BUILT_IN_SCORERS: dict[str, FurtherScorer] = {}

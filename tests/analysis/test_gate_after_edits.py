@@ -16,7 +16,8 @@ from koeval.scores import SHARE
 from koeval.storage.decisions import Rule
 from koeval.storage.sources import Reused, RunSource
 from koeval.storage.summaries import UsageSums
-from koeval.tasks.further import BUILT_IN_SCORERS, scorer
+from koeval.tasks.built_in_scorers import BUILT_IN_SCORERS
+from koeval.tasks.further import scorer
 from tests.support.made_up_runs import Kept, answered, cases, number_of
 
 RULE = Rule(margin=5)
