@@ -83,7 +83,8 @@ def compare(
         flips=_flips(grid, shared) if shown.by_question else None,
     )
     if ACCURACY in result.scores:
-        result.scores[ACCURACY].verdict = result.verdict
+        own = _verdict(overall.difference, overall.p_value, alpha)
+        result.scores[ACCURACY].verdict = own if result.verdict == "mixed" else result.verdict
     for category in () if decision.is_comparable else result.categories:
         category.verdict = "not_comparable"
     for score in () if decision.is_comparable else result.scores.values():
@@ -119,12 +120,12 @@ def _overall_verdict(
         return "not_comparable"
     verdict = _verdict(overall.difference, overall.p_value, alpha)
     where_answered = answered and _verdict(answered.difference, answered.p_value, alpha)
-    if where_answered == "worse":
+    if "worse" in (verdict, where_answered):
         return "worse"
-    if verdict != "better":
-        return verdict
     if {reason.code for reason in decision.reasons} & _WORSE:
         return "mixed"
+    if verdict != "better":
+        return verdict
     # A base that was blocked or cut off is easy to beat, and added cases may hold a loss.
     is_sure = where_answered == "better" and decision.cause not in ("added", "unscored")
     return "better" if is_sure else "no_clear_difference"

@@ -13,7 +13,7 @@ from koeval.scores import Interval, Metric, NamedScore
 from koeval.storage.decisions import Decision, Reason
 from koeval.storage.model_notes import ModelNote
 
-# `mixed` is a higher main score, beside something else that is shown to be worse.
+# `mixed`: the main score is not shown to be worse, and a category or another score is.
 ComparisonVerdict = Literal["better", "worse", "mixed", "no_clear_difference", "not_comparable"]
 # `different` is for a figure that has no better direction.
 ScoreVerdict = Literal[ComparisonVerdict, "different"]

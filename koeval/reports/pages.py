@@ -181,6 +181,7 @@ def _environment(html: bool, language: Language | None) -> "Environment":
         score=display.score,
         score_interval=display.score_interval,
         score_change=display.score_change,
+        change_span=display.change_span,
         money=display.money,
         seconds=display.seconds,
         setting=display.setting,

@@ -42,6 +42,11 @@ def score_change(difference: float, metric: "Metric") -> str:
     return points(difference) if metric.unit == "share" else f"{difference:+,.{_digits(metric)}}"
 
 
+def change_span(bounds: Sequence[float], metric: "Metric") -> Phrase:
+    low, high = (score_change(end, metric) for end in bounds)
+    return say("range.change", "{low} to {high}", low=low, high=high)
+
+
 def _amount(value: float, metric: "Metric") -> str:
     return f"{value:{'+' if metric.best == 'zero' else ''},.{_digits(metric)}}"
 

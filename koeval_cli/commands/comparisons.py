@@ -10,6 +10,7 @@ from koeval.client.client import PageFormat
 from koeval.errors import some
 from koeval.text.display import (
     chance,
+    change_span,
     detectable,
     excerpt,
     interval,
@@ -112,7 +113,7 @@ def _show_comparison(comparison: "Comparison") -> None:
                     name,
                     *(score(mean, own.metric) for mean in (own.base, own.candidate)),
                     score_change(own.difference, own.metric),
-                    " to ".join(score_change(end, own.metric) for end in own.ci95),
+                    change_span(own.ci95, own.metric),
                     own.verdict.replace("_", " "),
                 ]
                 for name, own in comparison.scores.items()

@@ -62,6 +62,14 @@ def test_a_base_that_lost_replies_hides_no_loss(lost, share):
     assert (equal.gate.result, equal.verdict) == ("pass", "no_clear_difference")
 
 
+def test_a_lost_category_is_never_headed_no_clear_difference():
+    questions = [replace(q, category="ab"[n % 2]) for n, q in enumerate(cases(200))]
+    base = run("old", questions, lambda n: n % 2 and n < 100)
+    result = compare(base, run("new", questions, lambda n: not n % 2 and n < 100), None)
+    assert (result.difference, result.verdict) == (0, "mixed")
+    assert result.scores["accuracy"].verdict == "no_clear_difference"
+
+
 def test_copies_and_groups_are_one_unit():
     marks = ["", "?", " ?", ".", "  "]
     copies = numbered(replace(q, text=q.text + marks[n % 5]) for q in cases(10) for n in range(25))
