@@ -47,6 +47,10 @@ class Endpoint:
     variables: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     # Tells apart two resources of one name, where a name is unique only within a region.
     region: str = ""
+    # What an application's body takes from a case, by name.
+    columns: tuple[str, ...] = ()
+    # The keys in its body and its URL's path.
+    further_secrets: tuple[Secret, ...] = field(default=(), repr=False)
 
     @property
     def label(self) -> str:
@@ -68,6 +72,7 @@ class Endpoint:
         encoded = {name: quote(value, safe="") for name, value in query.items()}
         proxy = self.network.proxy_for(self.url)
         found = [secret for each in (self.headers, query, encoded) for secret in secrets_in(each)]
+        found += self.further_secrets
         return [*found, *(Secret(each, "password") for each in (proxy.secrets if proxy else ()))]
 
     def variable(self, part: str) -> str:
@@ -112,6 +117,8 @@ class Provider(ABC):
 
     # Whether `--batch` can use it, through OpenAI's files and batches routes.
     has_batches: bool = False
+    # The user's own product, and not a bare model.
+    is_application: bool = False
 
     @abstractmethod
     def connect(self, endpoint: Endpoint, credential: Credential) -> Model:

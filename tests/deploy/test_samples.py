@@ -61,14 +61,14 @@ def test_the_samples_as_they_are_configure_no_endpoint(settings_from):
     assert settings.storage_connection == "UseDevelopmentStorage=true"
 
 
-@pytest.mark.parametrize("provider", VARIABLES)
+@pytest.mark.parametrize("provider", sorted(VARIABLES.keys() - {"http"}))
 def test_the_dotenv_sample_has_all_that_a_provider_needs(settings_from, provider):
     text = re.sub(r"(?m)^(\w+)=$", lambda line: line[0] + filled_in(line[1]), DOTENV)
     assert resolve(f"{provider}:mine", settings_from(".env", text)).key == "made-up-key"
 
 
 def test_the_prices_shown_in_the_dotenv_sample_parse(settings_from):
-    [example] = re.findall(r"{.*}", DOTENV)
+    [example] = re.findall(r"tokens: ({.*})", DOTENV)
     settings = settings_from(".env", f"KOEVAL_PRICES={example}")
     assert settings.prices["azureopenai:gpt-5.4-mini"].output == 4.5
 

@@ -12,6 +12,7 @@ _MODULES = [
     "huggingface",
     "anthropic",
     "bedrock",
+    "http",
     "baseline",
 ]
 

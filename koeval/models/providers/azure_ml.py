@@ -8,6 +8,7 @@ from koeval.errors import SettingsError
 from koeval.models.auth import BEARER
 from koeval.models.base import Credential, Endpoint, EndpointSettings
 from koeval.models.entra import API_KEY, AzureProvider, key_or_entra
+from koeval.models.faults import Fault
 from koeval.models.model import Model, Parameters
 from koeval.models.wires.base import Exchange
 from koeval.models.wires.chat_format import pass_through, prompt_fields
@@ -66,7 +67,7 @@ class _DedicatedWire(JsonWire):
         headers = {"azureml-model-deployment": self.endpoint.model}
         return await self.post("/score", {"input_data": data}, headers)
 
-    def read(self, document: Any) -> Reply | None:
+    def read(self, document: Any) -> Reply | Fault | None:
         if document == {}:
             return Reply(ending="filtered", detail="content safety")
         first = document[0] if isinstance(document, list) and document else document

@@ -80,7 +80,7 @@ class Wire(ABC):
         """A request's headers, with the key or token and the endpoint's further headers."""
         return overridden({**await self.auth.headers(), **(headers or {})}, self.endpoint.headers)
 
-    def read(self, document: Any) -> Reply | None:
+    def read(self, document: Any) -> Reply | Fault | None:
         """The reply in a 200's JSON, or None if it holds none."""
         return chat_format.read_reply(document)
 

@@ -18,7 +18,7 @@ class JsonWire(Wire):
         self._session = http_session(endpoint.network, endpoint.url, timeout=timeout)
 
     async def post(
-        self, path: str, body: Mapping[str, Any], headers: Mapping[str, str] | None = None
+        self, path: str, body: Any, headers: Mapping[str, str] | None = None
     ) -> Exchange:
         """`path` follows the endpoint's URL, unless that already ends with it."""
         url = self.endpoint.url.removesuffix(path) + path

@@ -102,7 +102,7 @@ class RemoteModel:
                 with_estimates(result, prompt, token_cap(parameters), latency), exchange.headers
             )
         if result:
-            return Attempt(result)
+            return Attempt(replace(result, message=self.clean(result.message)))
         headers = {name.lower(): without_echoes(value) for name, value in exchange.headers.items()}
         text = (
             without_echoes(text) if document is None else json.dumps(document, ensure_ascii=False)
