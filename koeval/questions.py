@@ -15,6 +15,8 @@ from koeval.replies import Message
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 # Begins the id of an imported row that cannot be matched to its question for certain.
 UNCERTAIN = "?"
+# Among the names that an application takes: every column of a case, as a function does.
+ANY_COLUMN = "*"
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +65,7 @@ class Question:
     tools: tuple[dict[str, Any], ...] = field(default=(), hash=False)
     # What a retriever should find: each a document's name or its text.
     documents: tuple[str, ...] = ()
-    # A sheet's other columns, by heading, which fill `{{column}}`.
+    # A sheet's other columns, by heading, which fill `{{column}}`. A run has only those it uses.
     inputs: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     @property

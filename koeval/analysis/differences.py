@@ -34,7 +34,7 @@ def _settings_of(runs: Sequence[Run]) -> list[dict[str, Any]]:
 
 def _flat(protocol: Protocol, imported: bool) -> dict[str, Any]:
     """What an imported run's file does not say is left out."""
-    settings = protocol.model_dump(exclude={"parameters"})
+    settings = protocol.model_dump(exclude={"parameters", "app_inputs"})
     settings["scorer_metrics"] = {n: each.version for n, each in protocol.scorer_metrics.items()}
     if protocol.limit is None:
         settings |= {"seed": None, "sampling": None}

@@ -41,6 +41,8 @@ class Benchmark:
     private: bool = False
     # Of a user's set.
     version: int | None = None
+    # Its other columns, in any category.
+    columns: Sequence[str] = ()
     # Further ways to group its questions in a report. An empty name leaves a question out.
     breakdowns: Mapping[str, Callable[[Question], str]] = field(default_factory=dict)
     aliases: Mapping[str, str] = field(default_factory=dict)

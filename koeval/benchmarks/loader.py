@@ -1,6 +1,7 @@
 """Loads the questions and examples that a protocol asks for."""
 
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from koeval.benchmarks.base import Benchmark
@@ -10,6 +11,7 @@ from koeval.data.samples import take
 from koeval.errors import InputError
 from koeval.phrases import say
 from koeval.questions import QuestionSet
+from koeval.tasks.templates import used_columns, with_columns
 
 
 def load_questions(benchmark: Benchmark, protocol: Protocol, copy: Path | None) -> QuestionSet:
@@ -22,10 +24,15 @@ def load_from(benchmark: Benchmark, protocol: Protocol, source: Source) -> Quest
     if protocol.scoring == "likelihood" and benchmark.load_for_likelihood:
         benchmark = replace(benchmark, load=benchmark.load_for_likelihood)
     loaded = _load_enough(benchmark, protocol, source)
+    rows = chain(loaded.questions, *loaded.examples.values())
+    headings = benchmark.columns or dict.fromkeys(name for row in rows for name in row.inputs)
+    used = used_columns(protocol, headings, may_quote=not benchmark.private)
     questions = take(
         loaded.questions, protocol.limit, protocol.sampling, protocol.seed, loaded.shuffle_names
     )
-    examples = {name: group[: protocol.shots] for name, group in loaded.examples.items()}
+    examples = {
+        name: with_columns(group[: protocol.shots], used) for name, group in loaded.examples.items()
+    }
     if short := [name for name, group in examples.items() if len(group) < protocol.shots]:
         raise InputError(
             say(
@@ -40,7 +47,7 @@ def load_from(benchmark: Benchmark, protocol: Protocol, source: Source) -> Quest
         examples = {}
     return replace(
         loaded,
-        questions=questions,
+        questions=with_columns(questions, used),
         examples=examples,
         revision=source.revision,
         private=benchmark.private,

@@ -179,6 +179,7 @@ def as_benchmark(info: SetInfo, content: OwnSet | None = None) -> Benchmark:
         max_shots=info.examples,
         private=info.private,
         version=info.version,
+        columns=[*dict.fromkeys(name for row in described.rows() for name in row.inputs)],
         load=described.load,
         tasks=[CasesTask] if info.methods else Benchmark.tasks,
         judged=JUDGE in info.methods or bool(info.with_criteria),

@@ -9,7 +9,7 @@ from typing import Any
 from koeval.config.options import CAP_NAMES, Protocol
 
 _EXTRA = "extra_body"
-_TEXTS = ("system", "judge_guidance")
+_TEXTS = ("system", "prompt", "judge_guidance")
 # What koeval sends. Any other parameter is the user's, its name too.
 _OWN = {*CAP_NAMES, "temperature", "logprobs", "top_logprobs", "echo"}
 _OWN_WORDS = {"reasoning_effort", "api"}

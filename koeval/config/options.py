@@ -39,6 +39,7 @@ SCORING_WORDS = {
 }
 # How a question is written for likelihood scoring: see `koeval.tasks.likelihood`.
 Style = Literal["letters", "answer", "ending", "primed", "concepts"]
+Passage = Literal["send", "omit"]
 Sampling = Literal["spread", "first", "first-per-category"]
 PassMark = Annotated[float, Field(ge=0, le=10)]
 PASS_MARK = 7.0
@@ -113,7 +114,20 @@ class Options(BaseModel):
         "basic", description="chat adds a system prompt that asks for the letter alone."
     )
     system: Annotated[str | None, Traits(needs="generated replies")] = Field(
-        None, min_length=1, max_length=20_000, description="A system prompt."
+        None, min_length=1, max_length=20_000, description="A system prompt. {{column}} is filled."
+    )
+    prompt: Annotated[str | None, Traits(needs="generated replies")] = Field(
+        None,
+        min_length=1,
+        max_length=20_000,
+        description="A template for the question, with {{question}}, {{context}} or any column.",
+    )
+    passage: Annotated[Passage | None, Traits(needs="generated replies", changes_suite=True)] = (
+        Field(
+            None,
+            description="Whether a case's passage is sent. By default it is, but on your own set an "
+            "application is left to retrieve it, unless {{context}} is named.",
+        )
     )
     extractor: Annotated[Name, Traits(needs="replies that an answer is extracted from")] = Field(
         "korean",
@@ -207,6 +221,11 @@ class Protocol(Options):
 
     scoring: Annotated[Scoring, Traits(separates_boards=True)] = "generation"
     shots: Annotated[int, Traits(separates_boards=True)] = 0
+    passage: Passage = "send"
+    # False for a system prompt of format 3 or earlier, whose braces are plain text.
+    fills_braces: bool = False
+    # The names that an application takes from a case. None for a bare model.
+    app_inputs: list[str] | None = None
     task: Annotated[str, Traits(separates_boards=True)] = "choice"
     style: Annotated[Style | None, Traits(separates_boards=True)] = None
     data_hash: Annotated[str | None, Traits(selects_questions=True)] = None

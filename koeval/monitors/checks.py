@@ -43,7 +43,7 @@ _MOST_ATTEMPTS = 5
 _FEWEST_AFTER_A_DROP = 1000
 _ADD_THE_SET = say("monitor.add_the_set", "Add it again under that name, or remove the monitor.")
 # The rest of a protocol is of the data and of this release, and is found anew for each check.
-_REPEATED = {*Options.model_fields, "style", "question_temperatures"} - {"judge"}
+_REPEATED = {*Options.model_fields, "style", "question_temperatures", "fills_braces"} - {"judge"}
 
 
 class BaselineGoneError(NotFoundError):
@@ -279,6 +279,9 @@ def _like(base: Protocol, default: Protocol, is_same_model: bool) -> Protocol:
             name: value for name, value in parameters.items() if name not in (API, *CAP_NAMES)
         }
         parameters = {**others, "max_tokens": base.max_tokens}
+    # An application is not handed the passage just because a bare model was.
+    is_same_kind = (base.app_inputs is None) == (default.app_inputs is None)
     return default.model_copy(
-        update=base.model_dump(include=_REPEATED) | {"parameters": parameters}
+        update=base.model_dump(include=_REPEATED, exclude=None if is_same_kind else {"passage"})
+        | {"parameters": parameters}
     )

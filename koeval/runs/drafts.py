@@ -29,6 +29,7 @@ from koeval.runs.request import MOST_RUNS, RunRequest, request_hash
 from koeval.runs.services import Services
 from koeval.storage.decisions import Against, Rule
 from koeval.storage.records import STATUS_WORDS, Run, now
+from koeval.tasks.templates import placeholders_of, used_columns
 
 BY_BATCH = say(
     "batch.asked_batch_cost",
@@ -118,7 +119,11 @@ async def draft_runs(services: Services, request: RunRequest) -> list[Run]:
             benchmark=entry.benchmark.name,
             model=endpoint.label,
             protocol=protocol_for(
-                asked, entry.benchmark, entry.slot, request.scoring or entry.scoring
+                asked,
+                entry.benchmark,
+                entry.slot,
+                request.scoring or entry.scoring,
+                [*endpoint.columns] if PROVIDERS[endpoint.provider].is_application else None,
             ),
             limits=request.limits(),
             caveat=entry.caveat,
@@ -128,6 +133,7 @@ async def draft_runs(services: Services, request: RunRequest) -> list[Run]:
         )
         for run_id, (entry, endpoint) in zip(_ids(prefix, pairs), pairs, strict=True)
     ]
+    await _check_placeholders(services, drafts)
     base = await _base(services, request)
     for draft in drafts:
         draft.request_hash = with_addresses(digest, draft, services.settings)
@@ -142,6 +148,16 @@ async def draft_runs(services: Services, request: RunRequest) -> list[Run]:
         # Named after the request, so that a repeat of it draws on the same account.
         share_cap(drafts, hashlib.sha256(f"{prefix} {digest}".encode()).hexdigest())
     return drafts
+
+
+async def _check_placeholders(services: Services, drafts: Sequence[Run]) -> None:
+    """Loading refuses one that no column fills. Now, so that no run of the request has begun."""
+    distinct = {(run.benchmark, *placeholders_of(run.protocol)): run for run in drafts}
+    for (name, *placeholders), run in distinct.items():
+        if placeholders and (run.protocol.set_version or run.protocol.plugin):
+            await services.catalog.load(name, run.protocol)
+        else:
+            used_columns(run.protocol, (), may_quote=True)
 
 
 async def _base(services: Services, request: RunRequest) -> Run | None:

@@ -21,6 +21,7 @@ from koeval.reports import privacy
 from koeval.runs.request import RunRequest
 from koeval.scores import NUMBER, SHARE
 from koeval.tasks.base import Task
+from koeval.tasks.templates import names_the_passage
 
 _JUDGE_PARAMETERS = {"max_tokens": 4096, "temperature": 0}
 _FEATURES = {
@@ -36,7 +37,11 @@ _FEATURES = {
 
 
 def protocol_for(
-    request: RunRequest, benchmark: Benchmark, slot: Benchmark, scoring: Scoring | None
+    request: RunRequest,
+    benchmark: Benchmark,
+    slot: Benchmark,
+    scoring: Scoring | None,
+    app_inputs: list[str] | None = None,
 ) -> Protocol:
     """`slot` is the benchmark itself, or the one in whose place it stands in a suite."""
     privacy.check_options(benchmark, request, request.extra_body)
@@ -57,12 +62,19 @@ def protocol_for(
             "subjects": None if subjects == list(benchmark.categories) else subjects,
             "shots": _shots(request, benchmark, slot),
             "parameters": request.given_parameters(),
+            "passage": request.passage or "send",
+            "fills_braces": "{{" in f"{request.system} {request.prompt}",
+            "app_inputs": app_inputs,
             "judge": None,
             "scorers": sorted(set(request.scorers)),
             "plugin": benchmark.plugin,
         }
         | (judged_by(request.judge, request, benchmark.name, task) if benchmark.judged else {})
     )
+    # Handed the right passage, a service would pass with a broken retriever.
+    retrieves = app_inputs is not None and benchmark.version and not names_the_passage(asked)
+    if retrieves and not request.passage:
+        asked = asked.model_copy(update={"passage": "omit"})
     protocol = task.complete(asked, slot)
     return protocol.model_copy(update=checked_scoring(protocol, protocol.scorers))
 

@@ -35,9 +35,10 @@ from koeval.storage.records import Run
 from koeval.storage.scorecard import Scorecard, by_question
 from koeval.storage.shard_results import ANSWER
 from koeval.storage.sources import Reused, RunSource
+from koeval.text.placeholders import escaped
 
 # Each changes every prompt.
-_WORDING = ("system", "template", "shots", "shots_as_turns", "cot")
+_WORDING = ("system", "prompt", "passage", "template", "shots", "shots_as_turns", "cot")
 
 
 async def draft_reusing(services: Services, request: RunRequest) -> Run:
@@ -90,6 +91,8 @@ def _completed(request: RunRequest, old: Run, is_judged: bool) -> RunRequest:
         and traits.needs in (None, *features)
         and (is_judged or name not in ("judge", *GRADING))
     }
+    if taken.get("system") and not old.protocol.fills_braces:
+        taken["system"] = escaped(taken["system"])
     return request.model_copy(update={**taken, "models": request.models or [old.model]})
 
 
@@ -290,6 +293,12 @@ class Matches:
         # Only messages are stored. The rest of a request, such as tools, follows from the question.
         then_asked = replace(answer.question, category=question.category)
         if task.first_prompt(then_asked, item.variant) != item.prompt:
+            return item
+        # An application is sent more than the messages.
+        now, then = task.protocol, self._old.protocol
+        is_same_passage = not question.context or now.passage == then.passage
+        is_same = is_same_passage and answer.question.inputs == question.inputs
+        if now.app_inputs is not None and not is_same:
             return item
         turns: list[Turn] = []
         replies: list[Reply] = []

@@ -18,6 +18,7 @@ from koeval.scores import Answer, Outcome, Score, Unscored
 from koeval.storage.entries import FIRST_STEP, Item, StoredReply, role_of
 from koeval.storage.records import Run
 from koeval.tasks.base import Task, score_without_verdict
+from koeval.tasks.templates import with_inputs
 
 HIGHEST_CAP = 32_768
 _GROWTH = 4
@@ -123,14 +124,14 @@ class Transcript:
         """None once there is all that a score needs."""
         item, task = self.item, self._task
         if not (replies := self._usable(self._turns("model"))):
-            return self._request("model", item.prompt)
+            return self._request("model", with_inputs(item.prompt, item.question, task.protocol))
         if not item.has_all_replies and (
             prompt := task.next_prompt(item.question, replies, item.variant)
         ):
             self._check_version(
                 task.version, task.protocol.prompt_version, say("run.prompt", "prompt")
             )
-            return self._request("model", prompt)
+            return self._request("model", with_inputs(prompt, item.question, task.protocol))
         if "judge" not in self._run.asked_models:
             return None
         prompts = task.scorer.judge_prompts(item.question, replies)

@@ -6,12 +6,14 @@ from koeval.phrases import say
 from koeval.questions import Question, Variant
 from koeval.replies import Message, Prompt, Reply
 from koeval.tasks.base import Task
+from koeval.tasks.templates import as_asked, system_prompt
 
 
 class ChatTask(Task):
     def opening(self, question: Question) -> str:
         """The first thing that the user says, after any earlier conversation."""
-        return f"{question.context}\n\n{question.text}" if question.context else question.text
+        asked = as_asked(question, self.protocol)
+        return f"{asked.context}\n\n{asked.text}" if asked.context else asked.text
 
     def next_prompt(
         self, question: Question, replies: Sequence[Reply], variant: Variant
@@ -20,7 +22,7 @@ class ChatTask(Task):
             return None
         # One system message, since many chat templates refuse a second.
         own = [each["content"] for each in question.history if each["role"] == "system"]
-        system = "\n\n".join(filter(None, (self.protocol.system, *own)))
+        system = "\n\n".join(filter(None, (system_prompt(question, self.protocol), *own)))
         messages: list[Message] = [{"role": "system", "content": system}] if system else []
         messages += [each for each in question.history if each["role"] != "system"]
         messages.append({"role": "user", "content": self.opening(question)})

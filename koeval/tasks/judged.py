@@ -13,6 +13,7 @@ from koeval.replies import Message, Prompt, Reply, ToolCall, call_text
 from koeval.scores import PASS_RATE, Metric, Score
 from koeval.tasks.base import Findings, Scorer, Sums, score_without_answer, score_without_text
 from koeval.tasks.chat import is_a_turn
+from koeval.tasks.templates import as_judged
 from koeval.tasks.verdicts import KOREAN_FORM, VerdictForm
 
 _GRADE = Metric("points", (0, 10))
@@ -56,6 +57,7 @@ class JudgedScorer(Scorer):
     def prompt_under(
         self, instructions: str, question: Question, replies: Sequence[Reply]
     ) -> Prompt:
+        question = as_judged(question, self.protocol)
         answers = [_with_calls(reply.text.strip(), reply.tool_calls) for reply in replies]
         said = [question.text, *(followup.text for followup in question.followups)]
         references = [question.reference, *(followup.reference for followup in question.followups)]

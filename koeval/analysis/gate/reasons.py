@@ -322,7 +322,7 @@ def reused(pairs: Pairs) -> list[Reason]:
     """The same replies would agree with themselves, whatever the model has become."""
     runs = pairs.base.run, pairs.candidate.run
     old, new = (
-        (run.model, protocol.system, protocol.parameters)
+        (run.model, protocol.system, protocol.prompt, protocol.passage, protocol.parameters)
         for run, protocol in zip(runs, comparable([run.protocol for run in runs]), strict=True)
     )
     text = say(

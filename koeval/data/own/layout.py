@@ -34,13 +34,12 @@ _PLAIN = ("answer", "answers", "답", *_REPLIES)
 AnswerFormat = Literal["letter", "index0", "index1", "text"]
 
 # With any of these, a case can do without an answer.
-_IN_PLACE_OF_ANSWER = ("rubric", "scoring", "messages")
+_IN_PLACE_OF_ANSWER = ("rubric", "scoring", "messages", "expected_call", "documents")
 _KEY = re.compile(r"\(?[A-Ja-j0-9①-⑩](?:[.)번]|\.0)?")
 # Other tools' columns, which hold no options though they may equal the answer.
 _NO_OPTIONS = (
     *(*NAMES["answer"], *LISTED_CONTEXTS, "response", "topickeyword", "keyword", "keywords"),
     *(
-        "retrievalgt",
         "synthesizername",
         "targetfilename",
         "targetpageno",
@@ -166,6 +165,10 @@ class Layout:
     rubric: int | None
     history: int | None
     messages: int | None
+    tools: int | None
+    expected_call: int | None
+    # Those that a retriever should find.
+    documents: int | None
     # 가, 나, 다 or ㄱ, ㄴ, ㄷ, where those head the options' columns.
     labels: tuple[str, ...]
     # promptfoo's, which stand for the answer, the scoring and the rubric.

@@ -39,9 +39,19 @@ NAMES = {
     "rubric": ("rubric", "채점기준"),
     "history": ("history", "이전대화"),
     "messages": ("messages",),
+    "tools": ("tools", "도구"),
+    "expected_call": ("expectedcall", "expectedcalls", "기대호출"),
+    "documents": (
+        *("expecteddocuments", "expecteddocument", "expecteddocs", "expecteddoc", "정답문서"),
+        *("기대문서", "retrievalgt", "referencecontextids", "expecteddocids"),
+    ),
 }
 # Objects whose fields are a case's columns.
 WRAPPERS = ("input", "inputs", "vars", "item", "conversation", "output", "outputs")
+
+# Heads a column that only fills a placeholder, whatever else its name could mean.
+INPUT = "input:"
+_KEYS = ("answer", "rubric", "scoring", "expected_call", "documents")
 
 # Of promptfoo. Its underscores count, since `expected` holds a plain answer.
 ASSERTIONS = re.compile(r"__expected\d*|assert", re.IGNORECASE)
@@ -74,6 +84,22 @@ def own_name(heading: str) -> str:
     if rest and column_key(parent) in WRAPPERS and (not is_output or key in NAMES["answer"]):
         return key
     return column_key(heading)
+
+
+def names_a_key(heading: str) -> bool:
+    is_output = column_key(heading.partition(".")[0]) in ("output", "outputs")
+    is_named = any(own_name(heading) in NAMES[role] for role in _KEYS)
+    return bool(is_output or is_named or criterion_name(heading) or ASSERTIONS.fullmatch(heading))
+
+
+def input_name(heading: str) -> str:
+    """Of a column with no role. Empty for one that may hold a key or a passage, or is a tool's."""
+    name = heading.removeprefix(INPUT).strip()
+    if own_name(name) != column_key(name):
+        name = name.partition(".")[2]
+    if own_name(name) in ("", "question", "id", *NAMES["context"]) or heading.startswith("__"):
+        return ""
+    return "" if names_a_key(heading) and not heading.startswith(INPUT) else name
 
 
 def criterion_name(heading: str) -> str:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from koeval.data.own.cases import CaseError, holds_messages, read_case, without_lookalikes
 from koeval.data.own.doubts import SPREADSHEET_ERROR, doubts_about
 from koeval.data.own.export import take_marks
-from koeval.data.own.fields import fields_of, with_fields
+from koeval.data.own.fields import with_fields
+from koeval.data.own.inputs import input_columns, input_text, other_columns
 from koeval.data.own.keys import read_keys
 from koeval.data.own.layout import Layout, Mapping, find_layout
 from koeval.data.own.names import LISTED_CONTEXTS, method_named, own_name
@@ -54,8 +55,10 @@ def parse_questions(
     written_as = mapping.answer_format or (None if marked is None else "letter")
     table = with_fields(table, mapping.question_column, mapping.columns)
     layout = without_lookalikes(table, find_layout(table, mapping))
-    warnings = _left_out(table, layout, may_quote)
-    drafts, flaws = _drafts(table, layout)
+    warnings = _without_total(table, layout)
+    inputs = input_columns(table, layout)
+    warnings += _left_out(table, layout, inputs, may_quote)
+    drafts, flaws = _drafts(table, layout, inputs)
     keys = {
         place: Key(number, _key(cells, layout), options, _labels(cells, layout, len(options)))
         for place, (number, cells) in enumerate(table.rows)
@@ -114,7 +117,9 @@ def _labels(cells: Sequence[Cell], layout: Layout, count: int) -> tuple[str, ...
     return cell.labels if isinstance(cell, Nested) else ()
 
 
-def _drafts(table: Table, layout: Layout) -> tuple[list[Question], dict[int, str]]:
+def _drafts(
+    table: Table, layout: Layout, inputs: dict[int, str]
+) -> tuple[list[Question], dict[int, str]]:
     """With the flaws found so far, by the draft's place."""
     drafts, flaws, count = [], {}, 0
     has_cases = {layout.scoring, layout.rubric, layout.history, layout.messages} != {None}
@@ -136,6 +141,8 @@ def _drafts(table: Table, layout: Layout) -> tuple[list[Question], dict[int, str
         )
         check(count, MOST_VALUES, say("count.options", "options"), table.name, remedy)
         draft = _draft(cells, layout, place, options, contexts[place])
+        given = {name: input_text(cells[n]) for n, name in inputs.items() if cells[n]}
+        draft = replace(draft, inputs=given) if given else draft
         try:
             _check_objects(cells, layout)
             if has_cases or not draft.options or holds_messages(cells, layout.question):
@@ -206,7 +213,16 @@ def _draft(
         gold=-1,
         group=" ".join(_text(cells, layout.group).split()),
         criteria=tuple((name, rubric) for name, rubric in rubrics if rubric),
+        documents=() if layout.documents is None else _documents(cells[layout.documents]),
     )
+
+
+def _documents(cell: Cell) -> tuple[str, ...]:
+    """One text, or a list. AutoRAG's is a list of lists."""
+    value = value_of(cell)
+    listed = value if isinstance(value, list) else [cell if value is None else value]
+    items = (item for each in listed for item in (each if isinstance(each, list) else [each]))
+    return tuple(dict.fromkeys(filter(None, (plain_text(each, documents=True) for each in items))))
 
 
 def _listed(cell: Cell, separator: str) -> list[str]:
@@ -222,13 +238,17 @@ def _listed(cell: Cell, separator: str) -> list[str]:
     return [part.strip() for part in cell.split(between)]
 
 
-def _left_out(table: Table, layout: Layout, may_quote: bool) -> list[Phrase]:
-    """Drops a row of totals, and tells of what the user may have meant to be read."""
+def _without_total(table: Table, layout: Layout) -> list[Phrase]:
+    if layout.question is None or not (total := table.drop_total(layout.question)):
+        return []
+    return [say("sheet.row_total_left", "Row {total} is a total, and was left out.", total=total)]
+
+
+def _left_out(
+    table: Table, layout: Layout, inputs: dict[int, str], may_quote: bool
+) -> list[Phrase]:
+    """Tells of what the user may have meant to be read."""
     warnings = []
-    if layout.question is not None and (total := table.drop_total(layout.question)):
-        warnings.append(
-            say("sheet.row_total_left", "Row {total} is a total, and was left out.", total=total)
-        )
     # In Korean exams it is also the box of statements that the options refer to.
     boxes = [
         n for n, heading in enumerate(table.header) if column_key(heading).strip("<>") == "보기"
@@ -241,7 +261,17 @@ def _left_out(table: Table, layout: Layout, may_quote: bool) -> list[Phrase]:
                 "The column 보기 was left out. To ask it, name it with --context-column.",
             )
         )
-    if ignored := _ignored(table, layout.used | unused, may_quote):
+    others = [place for place in other_columns(table, layout) if place not in unused]
+    if kept := _headings(table, [n for n in others if n in inputs], may_quote):
+        warnings.append(
+            say(
+                "sheet.columns_kept",
+                "These columns are stored, and sent only where a {{{{placeholder}}}} names them or "
+                "the model is a function: {names}.",
+                names=some(kept, 20),
+            )
+        )
+    if ignored := _headings(table, [n for n in others if n not in inputs], may_quote):
         warnings.append(
             say(
                 "sheet.columns_ignored",
@@ -262,23 +292,26 @@ def _left_out(table: Table, layout: Layout, may_quote: bool) -> list[Phrase]:
     return warnings
 
 
-def _ignored(table: Table, used: set[int | None], may_quote: bool) -> list[str]:
+def _headings(table: Table, places: list[int], may_quote: bool) -> list[str]:
     """A heading or a JSON key can be a question's own text, so some go by their number."""
-    inside = {n for place in used if place is not None for n in fields_of(table, place)}
     names = table.name_like_headings() if may_quote else []
     return [
         heading if heading in names else say("sheet.column", "column {place}", place=place + 1)
         for place, heading in enumerate(table.header)
-        if place not in used | inside
-        and any(place < len(cells) and cells[place] for _, cells in table.rows)
-        and not fields_of(table, place)
+        if place in places
     ]
 
 
 def _texts(question: Question) -> list[str]:
     said = (message["content"] for message in question.history)
     own = (question.context, question.text, question.reference, question.rubric)
-    return [*own, *question.options, *said, *(rubric for _, rubric in question.criteria)]
+    return [
+        *own,
+        *question.options,
+        *question.documents,
+        *said,
+        *(rubric for _, rubric in question.criteria),
+    ]
 
 
 def _flaw(question: Question, flaw_of_case: Callable[[Question], str | None]) -> str | None:

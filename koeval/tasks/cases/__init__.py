@@ -60,7 +60,7 @@ class CasesScorer(JudgedScorer):
         if question.options:
             true = (question.gold, *question.also_true)
             right = "\n또는\n".join(f"{question.letters[n]}. {question.options[n]}" for n in true)
-            asked = _choice_text(question, self.protocol)
+            asked = _choice_text(question, Protocol())
             shown = replace(shown, context="", text=asked, reference=right)
         elif question.method in _NO_GOOD_ANSWER:
             shown = replace(shown, reference="")

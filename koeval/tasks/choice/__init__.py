@@ -15,6 +15,7 @@ from koeval.tasks.choice.extractor import Asked, Reading
 from koeval.tasks.choice.korean import closes_with, korean, opens_with
 from koeval.tasks.choice.prompts import build_prompt
 from koeval.tasks.multiple_choice import MultipleChoiceScorer, MultipleChoiceTask, score_choice
+from koeval.tasks.templates import as_asked, system_prompt
 
 _MAX_TOKENS_WITH_REASONING = 2048
 
@@ -109,7 +110,10 @@ class OwnPromptTask(ChoiceTask):
     ) -> Prompt | None:
         if replies:
             return None
-        system = self.protocol.system
+        system = system_prompt(question, self.protocol)
         before: list[Message] = [{"role": "system", "content": system}] if system else []
-        asked: Message = {"role": "user", "content": self.wording(question)}
+        asked: Message = {
+            "role": "user",
+            "content": self.wording(as_asked(question, self.protocol)),
+        }
         return Prompt([*before, asked], question.options)

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from koeval.config.options import Protocol
 from koeval.questions import Question
 from koeval.replies import Message, Prompt
+from koeval.tasks.templates import as_asked, places_options, system_prompt
 
 CHAT_SYSTEM = (
     "You are taking a multiple-choice test in Korean. "
@@ -47,14 +48,24 @@ _REASON_FIRST = (
 def build_prompt(
     question: Question, examples: Sequence[Question], protocol: Protocol, wording: int = 0
 ) -> Prompt:
+    # A template that lists the options is the whole message.
+    is_whole = protocol.prompt and places_options(question, protocol)
+
+    def body(asked: Question, heading: str = "보기 (Options):") -> str:
+        if is_whole:
+            return "".join(f"{text}\n" for text in (asked.context, asked.text) if text)
+        return _body(asked, heading)
+
     def turn(asked: Question, solved: str = "") -> Message:
         cue = _THINK if protocol.cot else ""
-        text = f"{_instruction(asked, protocol, wording)}\n\n{solved}{_body(asked)}{cue}"
+        instruction = "" if is_whole else f"{_instruction(asked, protocol, wording)}\n\n"
+        text = f"{instruction}{solved}{body(asked)}{cue}"
         return {"role": "user", "content": text}
 
     default = CHAT_SYSTEM_FOR_REASONING if protocol.cot else CHAT_SYSTEM
-    system = protocol.system or (default if protocol.template == "chat" else None)
+    system = system_prompt(question, protocol) or (default if protocol.template == "chat" else None)
     messages: list[Message] = [{"role": "system", "content": system}] if system else []
+    question, *examples = (as_asked(each, protocol) for each in (question, *examples))
     if protocol.shots_as_turns:
         for example in examples:
             messages += [
@@ -63,7 +74,7 @@ def build_prompt(
             ]
         return Prompt([*messages, turn(question)], question.options)
     solved = "".join(
-        f"{_body(example, '보기 (Options)')}{_solution(example, protocol)}\n\n"
+        f"{body(example, '보기 (Options)')}{_solution(example, protocol)}\n\n"
         for example in examples
     )
     return Prompt([*messages, turn(question, solved and solved + "\n\n")], question.options)
@@ -78,7 +89,7 @@ def _instruction(question: Question, protocol: Protocol, wording: int) -> str:
     )
 
 
-def _body(question: Question, heading: str = "보기 (Options):") -> str:
+def _body(question: Question, heading: str) -> str:
     context = f"맥락 (Context): {question.context}\n" if question.context else ""
     options = ", ".join(map("{}: {}".format, question.letters, question.options))
     return f"{context}질문 (Question): {question.text}\n{heading}\n{options}\n정답 (Answer): "
