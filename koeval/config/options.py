@@ -125,8 +125,8 @@ class Options(BaseModel):
     passage: Annotated[Passage | None, Traits(needs="generated replies", changes_suite=True)] = (
         Field(
             None,
-            description="Whether a case's passage is sent. By default it is, but on your own set an "
-            "application is left to retrieve it, unless {{context}} is named.",
+            description="Whether a case's passage is sent. By default it is, but on your own set "
+            "an application is left to retrieve it, unless {{context}} is named.",
         )
     )
     extractor: Annotated[Name, Traits(needs="replies that an answer is extracted from")] = Field(

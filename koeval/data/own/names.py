@@ -51,7 +51,10 @@ WRAPPERS = ("input", "inputs", "vars", "item", "conversation", "output", "output
 
 # Heads a column that only fills a placeholder, whatever else its name could mean.
 INPUT = "input:"
-_KEYS = ("answer", "rubric", "scoring", "expected_call", "documents")
+_KEYS = (
+    *(*NAMES["answer"], *NAMES["rubric"], *NAMES["scoring"], *NAMES["expected_call"]),
+    *(*NAMES["documents"], "해설", "풀이", "explanation", "rationale"),
+)
 
 # Of promptfoo. Its underscores count, since `expected` holds a plain answer.
 ASSERTIONS = re.compile(r"__expected\d*|assert", re.IGNORECASE)
@@ -88,7 +91,7 @@ def own_name(heading: str) -> str:
 
 def names_a_key(heading: str) -> bool:
     is_output = column_key(heading.partition(".")[0]) in ("output", "outputs")
-    is_named = any(own_name(heading) in NAMES[role] for role in _KEYS)
+    is_named = own_name(heading) in _KEYS
     return bool(is_output or is_named or criterion_name(heading) or ASSERTIONS.fullmatch(heading))
 
 
