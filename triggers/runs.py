@@ -1,11 +1,18 @@
 """Routes that start, control, read, derive, export and import runs."""
 
+# Plain English: no page shows these messages.
+
+import asyncio
+import re
 from functools import partial
 
 import azure.functions as func
+from pydantic import ValidationError
 
 from koeval.analysis.report import Report
+from koeval.errors import InputError
 from koeval.experiments.decisions import delete_run_once_decided
+from koeval.models.calls import CALLER, OpenCalls, TakenCalls
 from koeval.operations.schemas import Estimates, ExportQuery, PartQuery, ReportQuery, RunList
 from koeval.reports.reader import answers_page, report_file
 from koeval.reports.rows import AnswersPage, AnswersQuery
@@ -23,9 +30,10 @@ from koeval.runs.rescore import rescore
 from koeval.runs.reuse import draft_reusing
 from koeval.runs.services import Services
 from koeval.runs.status import status_of
+from koeval.storage.mailboxes import Mailbox
 from koeval.storage.records import Run
 from koeval.storage.uploads import put_part
-from triggers.http import CONTENT_TYPES, respond, respond_json
+from triggers.http import CONTENT_TYPES, explained, respond, respond_json
 from triggers.routes import Router
 
 router = Router()
@@ -89,6 +97,27 @@ async def resume_run(
 
 async def _checked_run(services: Services, orchestrations: Orchestrations, run_id: str) -> Run:
     return await control.checked(services, orchestrations, await lookup.find(services, run_id))
+
+
+@router.route("PUT /callers/{id}", "Give a function's replies, and get its calls", {200: OpenCalls})
+async def exchange_calls(services: Services, id: str, upload: bytes) -> OpenCalls:
+    mailbox = _mailbox(services, id)
+    try:
+        taken = TakenCalls.model_validate_json(upload)
+    except ValidationError as error:
+        raise explained(error, TakenCalls) from None
+    return (await asyncio.gather(mailbox.put_taken(taken), mailbox.open_calls()))[1]
+
+
+@router.route("DELETE /callers/{id}", "Remove a function's calls and replies", {204: None})
+async def remove_caller(services: Services, id: str) -> None:
+    await _mailbox(services, id).remove()
+
+
+def _mailbox(services: Services, caller: str) -> Mailbox:
+    if not re.fullmatch(CALLER, caller):
+        raise InputError("That is not a caller's id.", "Give 32 hexadecimal digits.")
+    return Mailbox(services.store.blobs, caller)
 
 
 @router.route("GET /runs/{id}/report", "Get a run's report", {200: Report})

@@ -6,16 +6,18 @@ module before it starts Azurite, and pays only for the models that it reads.
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol, Self
 
 import koeval
 from koeval.client import files, frames
-from koeval.client.errors import RunError
+from koeval.client.errors import RunError, resume_call
 from koeval.client.files import FilePath, Upload
 from koeval.client.messages import print_message
 from koeval.client.progress import Watcher
@@ -26,6 +28,7 @@ from koeval.errors import InputError
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from koeval.client.caller import Caller
     from koeval.client.local_app import LocalApp
     from koeval.scores import Outcome
     from koeval.storage.model_notes import ModelType
@@ -40,6 +43,9 @@ RunLike = str | HasRunId
 # Also the path of an export.
 RunOrFile = RunLike | PathLike[str]
 Names = str | Iterable[str]
+Function = Callable[["koeval.Question"], Any]
+# Names and functions. A dict gives functions their labels.
+Models = str | Function | Iterable[str | Function] | Mapping[str, Function]
 PageFormat = Literal["json", "md", "html"]
 
 # A finished run is worth waiting out a short outage for.
@@ -124,14 +130,17 @@ class Client:
 
     # Runs
 
-    def run(self, benchmarks: Names, model: Names = (), **options: Any) -> list[koeval.Report]:
+    def run(self, benchmarks: Names, model: Models = (), **options: Any) -> list[koeval.Report]:
         """Run each benchmark on each model, and wait for the reports, in the order asked.
 
-        Ctrl-C cancels a local run and keeps its answers. A run at a URL goes on.
+        Ctrl-C cancels a local run and keeps its answers. A run at a URL goes on, unless its model
+        is a function.
 
         Args:
             benchmarks: Benchmarks, suites or your own sets: one name, or several.
-            model: PROVIDER:NAME, or several. With `reuse`, by default that run's.
+            model: PROVIDER:NAME, or a function, or several. With `reuse`, by default that run's.
+                A function, plain or async, takes a `Question` and gives a text or a `Reply`.
+                A dict gives functions labels in place of their names.
             **options: The fields of `POST /runs`, such as limit, shots, system and max_cost,
                 which is for all the runs together.
                 `against` and `reuse` take a run, or the path of an export.
@@ -143,7 +152,10 @@ class Client:
             [report] = client.run("click", model="azureopenai:gpt-5.4-mini", limit=100)
             report.accuracy, report.ci95
         """
-        return self._finish(self.start(benchmarks, model, **options), started_here=True)
+        names, caller = self._named(model, options)
+        with caller or contextlib.nullcontext():
+            started = self.start(benchmarks, names, **options)
+            return self._finish(started, started_here=True, caller=caller)
 
     def start(self, benchmarks: Names, model: Names = (), **options: Any) -> list[koeval.RunStatus]:
         """Start runs as `run` does, and return at once.
@@ -162,14 +174,15 @@ class Client:
         return statuses
 
     def estimate(
-        self, benchmarks: Names, model: Names = (), **options: Any
+        self, benchmarks: Names, model: Models = (), **options: Any
     ) -> list[koeval.Estimate]:
         """Give each run's first prompt, tokens and cost, and ask nothing.
 
         Example:
             [estimate] = client.estimate("kmmlu", model="azureopenai:gpt-5.4-mini", shots=5)
         """
-        found = self._post_runs(benchmarks, model, options | {"dry_run": True})
+        names, _ = self._named(model, options)
+        found = self._post_runs(benchmarks, names, options | {"dry_run": True})
         return read_each(koeval.Estimate, found, "estimates")
 
     def wait(self, *runs: RunLike) -> list[koeval.Report]:
@@ -180,17 +193,30 @@ class Client:
         """
         return self._finish([self.status(run) for run in runs], started_here=False)
 
-    def resume(self, run: RunLike, **limits: Any) -> koeval.Report:
+    def resume(self, run: RunLike, model: Function | None = None, **limits: Any) -> koeval.Report:
         """Ask a run's missing and failed questions, and wait for its report.
 
         Args:
+            model: The function, if the run's model is one.
             **limits: Any of concurrency, rpm, tpm and max_cost, in place of the run's own.
                 max_cost is the new total for all the runs that were started with it.
 
         Example:
             report = client.resume("nightly", max_cost=20)
         """
-        return self._finish([self.start_from(run, "resume", **limits)], started_here=True)[0]
+        if model is None:
+            return self._finish([self.start_from(run, "resume", **limits)], started_here=True)[0]
+        if not (callable(model) and (status := self.status(run)).needs_function):
+            cause = "`model` is only for the function of a run that was started with one."
+            raise InputError(cause, "Leave it out, or start a new run.")
+        # If its program was killed a moment ago, it has yet to notice.
+        self._follow([status], started_here=False)
+        caller = self._caller()
+        caller.add(model, limits.get("concurrency"), model=status.model)
+        caller.note([status])
+        with caller:
+            resumed = self.start_from(run, "resume", **limits, caller=caller.id)
+            return self._finish([resumed], started_here=True, caller=caller)[0]
 
     def rescore(self, run: RunLike, **options: Any) -> koeval.Report:
         """Score a run's stored replies again, as a new run, and wait for its report.
@@ -403,15 +429,19 @@ class Client:
         """Ask what an experiment still lacks, wait, and give its decision.
 
         Args:
-            file: Its YAML file, or the body of `POST /experiments` as a dict.
+            file: Its YAML file, or the body of `POST /experiments` as a dict, in which a model
+                may be a function.
             **fields: In place of the file's own, such as margin, max_cost or fresh.
 
         Example:
             decision = client.experiment("replace.yaml", max_cost=20)
             decision.recommended, decision.summary.en
         """
-        started = self.start_experiment(file, **fields)
-        self._follow(started.runs, started_here=True)
+        request, caller = self._named_variants(_experiment_request(file, fields))
+        start = partial(self.start_experiment, request)
+        with caller or contextlib.nullcontext():
+            started = caller.during(start) if caller else start()
+            self._follow(started.runs, started_here=True, caller=caller)
         return self.decision(started.name)
 
     def start_experiment(self, file: FilePath | Json, **fields: Any) -> koeval.StartedExperiment:
@@ -424,7 +454,7 @@ class Client:
 
     def plan_experiment(self, file: FilePath | Json, **fields: Any) -> koeval.ExperimentPlan:
         """Say what `experiment` would reuse and ask, with the cost, and ask nothing."""
-        request = _experiment_request(file, fields | {"dry_run": True})
+        request, _ = self._named_variants(_experiment_request(file, fields | {"dry_run": True}))
         found = self._for_work().json("POST", "experiments", body=request)
         return read(koeval.ExperimentPlan, found)
 
@@ -669,6 +699,50 @@ class Client:
         """An export is imported first, since a request never holds a path."""
         return files.run_named(self._app, run) if isinstance(run, str | PathLike) else _id_of(run)
 
+    def _caller(self) -> Caller:
+        from koeval.client.caller import Caller
+
+        return Caller(self._for_work())
+
+    def _named(self, model: Models, options: Json) -> tuple[list[str], Caller | None]:
+        """The models' names. If any is a function, `options` gains the caller that has it."""
+        given: list[tuple[str | None, Any]]
+        if isinstance(model, Mapping):
+            given = list(model.items())
+        else:
+            is_one = isinstance(model, str) or callable(model) or not isinstance(model, Iterable)
+            given = [(None, each) for each in ([model] if is_one else model)]
+        names, caller = [], None
+        for label, each in given:
+            if callable(each):
+                caller = caller or self._caller()
+                names.append(caller.add(each, options.get("concurrency"), label))
+                options["caller"] = caller.id
+            elif isinstance(each, str) and label is None:
+                names.append(each)
+            else:
+                raise InputError(
+                    f"A model is given as a {type(each).__name__}.",
+                    "Give PROVIDER:NAME, a function without calling it, or a dict of functions.",
+                )
+        return names, caller
+
+    def _named_variants(self, request: Json) -> tuple[Json, Caller | None]:
+        caller = None
+
+        def named(options: Any) -> Any:
+            nonlocal caller
+            if not (isinstance(options, dict) and callable(options.get("model"))):
+                return options
+            caller = caller or self._caller()
+            concurrency = (request | options).get("concurrency")
+            return options | {"model": caller.add(options["model"], concurrency)}
+
+        request = dict(named(request))
+        if isinstance(variants := request.get("variants"), dict):
+            request["variants"] = {label: named(each) for label, each in variants.items()}
+        return request | {"caller": caller and caller.id}, caller
+
     def _post_runs(self, benchmarks: Names, model: Names, options: Json) -> Json:
         """`models` is the route's own name for `model`."""
         models = _as_list(model) + _as_list(options.get("models") or ())
@@ -684,42 +758,47 @@ class Client:
         return f"Nothing new was started: {status.run_id} exists, with the same options."
 
     def _finish(
-        self, statuses: Sequence[koeval.RunStatus], started_here: bool
+        self, statuses: Sequence[koeval.RunStatus], started_here: bool, caller: Caller | None = None
     ) -> list[koeval.Report]:
-        ended = self._follow(statuses, started_here)
+        ended = self._follow(statuses, started_here, caller)
         for status in ended:
             if status.status not in ("completed", "decided"):
-                raise RunError(status, ended)
+                raise RunError(status, ended) from (caller.error_of(status) if caller else None)
         return [self._report(status, REPORT_RETRY_SECONDS) for status in ended]
 
     def _follow(
-        self, statuses: Sequence[koeval.RunStatus], started_here: bool
+        self, statuses: Sequence[koeval.RunStatus], started_here: bool, caller: Caller | None = None
     ) -> list[koeval.RunStatus]:
         may_cancel = started_here and self._local is not None
         borrowed = self._app.address if self._local and self._local.is_borrowed else None
-        watcher = Watcher(self._app, statuses, self._progress)
+        watcher = Watcher(self._app, statuses, self._progress, caller.serve if caller else None)
+        if caller:
+            caller.note(statuses)
         try:
             watcher.follow()
         except KeyboardInterrupt:
-            run_ids = [status.run_id for status in watcher.active]
-            if may_cancel:
-                watcher.cancel()
-            for run_id in run_ids:
-                if may_cancel:
-                    print_message(f"To go on later: client.resume({run_id!r})")
+            active = watcher.active
+            ending = {s.run_id for s in active if may_cancel or (caller and caller.serves(s))}
+            if caller:
+                caller.stop()
+            watcher.cancel(ending)
+            for status in active:
+                if (run_id := status.run_id) in ending:
+                    print_message(f"To go on later: {resume_call(status)}")
                 else:
                     print_message(f"{run_id} goes on. client.cancel({run_id!r}) stops it.")
             raise
         if started_here and borrowed and borrowed != self._app.address:
             # The other program's host ended under these runs, and this client has found another.
-            return self._follow([self._take_over(s) for s in watcher.statuses], started_here)
+            resumed = [self._take_over(status, caller) for status in watcher.statuses]
+            return self._follow(resumed, started_here, caller)
         return watcher.statuses
 
-    def _take_over(self, status: koeval.RunStatus) -> koeval.RunStatus:
+    def _take_over(self, status: koeval.RunStatus, caller: Caller | None) -> koeval.RunStatus:
         if not status.problem or status.problem.code != "interrupted":
             return status
         print_message(f"Resuming {status.run_id}, whose host has ended.")
-        return self.start_from(status, "resume")
+        return self.start_from(status, "resume", caller=caller and caller.id)
 
     def _report(self, run: RunLike, retry_seconds: float = 0) -> koeval.Report:
         return read_report(self._app.json("GET", _run(run, "report"), retry_seconds=retry_seconds))
@@ -754,7 +833,7 @@ def _run(run: RunLike, *rest: str) -> str:
 
 
 def _as_list(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+    return [names] if isinstance(names, str) or callable(names) else list(names)
 
 
 def _board_query(benchmarks: Names, filters: Json) -> Json:

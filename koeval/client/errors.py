@@ -37,10 +37,14 @@ class RunError(KoevalError):
         cause = f"{run.run_id} did not complete. {problem.cause if problem else ''}"
         remedy = problem.remedy if problem else ""
         if not problem or problem.code != "request_refused":
-            remedy += f" To ask what is missing: client.resume({run.run_id!r})"
+            remedy += f" To ask what is missing: {resume_call(run)}"
         super().__init__(cause.strip(), remedy.strip())
         self.run = run
         self.runs = list(runs)
+
+
+def resume_call(run: "RunStatus") -> str:
+    return f"client.resume({run.run_id!r}{', model=function' * run.needs_function})"
 
 
 def error_with_code(code: str, cause: str, remedy: str, status: int = 500) -> KoevalError:

@@ -3,7 +3,7 @@
 import contextlib
 import html
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from datetime import timedelta
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -27,7 +27,14 @@ _SECONDS_BETWEEN_LINES = 30
 
 
 class Watcher:
-    def __init__(self, app: Transport, statuses: Sequence["RunStatus"], progress: bool) -> None:
+    def __init__(
+        self,
+        app: Transport,
+        statuses: Sequence["RunStatus"],
+        progress: bool,
+        pause: Callable[[float], None] | None = None,
+    ) -> None:
+        self._pause = pause or time.sleep
         self._app = app
         self._progress = progress
         self.statuses = list(statuses)
@@ -45,10 +52,12 @@ class Watcher:
                 print_message(f"Run {status.run_id}: {status.benchmark} on {name}")
         self._wait()
 
-    def cancel(self) -> None:
+    def cancel(self, only: Container[str] | None = None) -> None:
         """Cancel the active runs, and wait until their answers are stored. A batch goes on."""
         for status in self.active:
-            if status.batch:
+            if only is not None and status.run_id not in only:
+                self._left.add(status.run_id)
+            elif status.batch:
                 run_id = status.run_id
                 print_message(
                     f"The batch jobs of {run_id} go on. Resume it to collect them, or cancel it."
@@ -66,7 +75,7 @@ class Watcher:
         advised: set[str] = set()
         with _show_progress(self.statuses) if self._progress else contextlib.nullcontext() as show:
             while self.active:
-                time.sleep(self._poll_seconds())
+                self._pause(self._poll_seconds())
                 for index, earlier in enumerate(self.statuses):
                     if earlier.status not in _ACTIVE:
                         continue

@@ -175,5 +175,8 @@ def _as_builtin(value: Any) -> object:
     """What comes out of a DataFrame is a NumPy number or an array."""
     if hasattr(value, "tolist"):
         return value.tolist()
+    if callable(value):
+        cause = "A function can only be the model of a call that waits for its runs."
+        raise InputError(cause, "Give it as `model` to client.run or client.experiment.")
     cause = f"A value of type {type(value).__name__} cannot be sent."
     raise InputError(cause, "Give a text, a number, a list or a dict.")

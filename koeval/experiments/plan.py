@@ -161,7 +161,9 @@ async def start(
         for each in (each for each in plan if each.earlier):
             run = await store.runs.change(each.run_id, transitions.reuse, each.draft)
             if run and each.action == "resume":
-                await control.resume(services, orchestrations, run, ResumeRequest())
+                await control.resume(
+                    services, orchestrations, run, ResumeRequest(caller=request.caller)
+                )
         # Last, so that nobody takes the runs for ended before they have begun.
         record = _record(services, request, plan, total, started_by)
         await store.experiments.put(record)

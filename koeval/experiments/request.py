@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from koeval.config.options import JudgeParameters, Name, Options, Parameters
 from koeval.errors import suggest
+from koeval.models.calls import FromCaller
 from koeval.models.pacing.presence import Ceilings
 from koeval.phrases import say
 from koeval.runs.request import MOST_RUNS, RUN_ID, STRICT, RunRequest
@@ -50,7 +51,7 @@ class Variant(Ceilings, JudgeParameters, Parameters, Options):
     batch: bool = False
 
 
-class ExperimentRequest(Variant):
+class ExperimentRequest(FromCaller, Variant):
     """A variant's options that are given here hold for each variant that has none of its own."""
 
     name: Annotated[str, StringConstraints(max_length=180), AfterValidator(checked_name)]
@@ -105,4 +106,4 @@ class ExperimentRequest(Variant):
         options = shared | self.variants[label].model_dump(exclude_unset=True)
         model = options.pop("model", None) or self.model
         fields = {"benchmarks": self.benchmarks, "models": [model], "max_cost": self.max_cost}
-        return RunRequest.model_validate(options | fields)
+        return RunRequest.model_validate(options | fields | {"caller": self.caller})

@@ -90,7 +90,7 @@ class SpotCheck:
     def __init__(self, services: Services, run: Run, draft: Run) -> None:
         """It asks as `run` was asked, under the limits and the cost cap of `draft`."""
         self._services, self._stored = services, run
-        today = {"limits": draft.limits, "shared_cap": draft.shared_cap}
+        today = {"limits": draft.limits, "shared_cap": draft.shared_cap, "caller": draft.caller}
         first = {
             "default_caps": [],
             "attempt": 1,

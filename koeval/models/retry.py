@@ -92,6 +92,8 @@ class Asker:
     run: str
     # How long the endpoint may hold a request while it wakes.
     wake_seconds: float = 0
+    # False where requests wait in a queue on purpose, and the model notices its own outage.
+    is_timed: bool = True
     price: Price | None = None
     cap: CostCap | None = None
 
@@ -150,7 +152,11 @@ class Asker:
             index = faults.total() % len(prompts)
             result = await self._send(prompts[index], permit, timeouts, is_new and not tries)
             tries += 1
-            if self.pacer.governor.latency.delayed and not self._has_told_queueing:
+            if (
+                self.is_timed
+                and self.pacer.governor.latency.delayed
+                and not self._has_told_queueing
+            ):
                 self._has_told_queueing = True
                 await self.on_queueing()
             if isinstance(result, Reply) or result.kind == "fatal":
@@ -191,6 +197,8 @@ class Asker:
             self._settle_cost(permit.reserved, self._cost(attempt))
 
     async def _within_timeout(self, prompt: Prompt, sent: dict[str, Any], timeouts: int) -> Attempt:
+        if not self.is_timed:
+            return await self.model.ask(prompt, sent)
         loop = asyncio.get_running_loop()
         started = loop.time()
         latency = self.pacer.governor.latency

@@ -49,6 +49,8 @@ class RunStatus(BaseModel):
     started_by: str | None = None
     status: Status
     batch: bool = False
+    # Only a program that has its Python function can resume it.
+    needs_function: bool = False
     # It came from an export, which may hold no questions or replies.
     restored: bool = False
     scores_only: bool = False

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Iterator
+from dataclasses import replace
 
 from koeval.models.endpoints import resolve
 from koeval.models.faults import Fault
@@ -12,6 +13,7 @@ from koeval.phrases import say
 from koeval.replies import ROLE_WORDS, Role
 from koeval.runs import transitions
 from koeval.runs.budget import Budget
+from koeval.runs.relay import RelayedFunction, calls_ahead
 from koeval.runs.services import Services
 from koeval.runs.transcript import Request
 from koeval.storage.account import STORAGE_ERRORS
@@ -55,7 +57,7 @@ class Askers:
                 with contextlib.suppress(*STORAGE_ERRORS):
                     await services.store.runs.change(run.run_id, transitions.note_queueing, run.ref)
 
-        return Asker(
+        asker = Asker(
             label=name
             if role == "model"
             else say("run.role_named", "The {role} {name}", role=ROLE_WORDS[role], name=name),
@@ -71,6 +73,16 @@ class Askers:
             wake_seconds=PROVIDERS[endpoint.provider].wake_seconds(endpoint),
             price=run.prices.get(role),
             cap=self.budget,
+        )
+        if not (run.caller and role == "model"):
+            return asker
+        return replace(
+            asker,
+            model=RelayedFunction(name, services.relay(run.caller)),
+            # Another caller's function of the same name is another deployment.
+            pacer=services.pacer(replace(endpoint, region=run.caller)),
+            ceilings=calls_ahead(run.limits),
+            is_timed=False,
         )
 
 

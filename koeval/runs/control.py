@@ -6,6 +6,7 @@ from itertools import compress
 from typing import Protocol
 
 from koeval.errors import ConflictError, some
+from koeval.models.providers.function import is_function, only_from_python
 from koeval.phrases import say
 from koeval.runs import transitions
 from koeval.runs.batch.cancel import cancel_jobs
@@ -73,6 +74,13 @@ async def start(services: Services, orchestrations: Orchestrations, drafts: list
 def check_same_request(draft: Run, existing: Run | None) -> None:
     if existing and existing.deleting:
         raise ConflictError(being_deleted(existing), DELETE_AGAIN)
+    if existing and existing.caller and draft.caller not in (None, existing.caller):
+        cause = say(
+            "function.run_exists",
+            "The run {run!r} exists, and a function may answer otherwise by now.",
+            run=draft.run_id,
+        )
+        raise ConflictError(cause, ANOTHER_ID)
     if existing and without_addresses(existing) != without_addresses(draft):
         cause = say(
             "run.exists_started",
@@ -150,10 +158,14 @@ async def resume(
             cause,
             say("run.resume_rescore", "Resume {run}, and rescore that.", run=run.source.run_id),
         )
+    needs_caller = is_function(run.asked_models.get("model", ""))
+    if needs_caller and not request.caller:
+        raise only_from_python(run.model)
     limits = run.limits.model_copy(update=request.limits().model_dump(exclude_none=True))
     prices = prices_for(run.model_copy(update={"limits": limits}), services.settings)
     change = services.store.runs.change
-    if resumed := await change(run.run_id, transitions.resume, run.ref, limits, prices, judging):
+    details = run.ref, limits, prices, judging, request.caller if needs_caller else None
+    if resumed := await change(run.run_id, transitions.resume, *details):
         await orchestrations.start(resumed)
         return resumed
     return await find(services, run.run_id)

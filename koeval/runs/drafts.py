@@ -18,6 +18,7 @@ from koeval.config.suites import KO_H5, Suite, fill_slots
 from koeval.errors import ConflictError, InputError, SettingsError, some, suggest
 from koeval.models.endpoints import Endpoint, resolve
 from koeval.models.providers import PROVIDERS
+from koeval.models.providers.function import is_function, only_from_python
 from koeval.phrases import Phrase, joined, say
 from koeval.replies import ROLE_WORDS, Role
 from koeval.reports import privacy
@@ -137,6 +138,8 @@ async def draft_runs(services: Services, request: RunRequest) -> list[Run]:
     base = await _base(services, request)
     for draft in drafts:
         draft.request_hash = with_addresses(digest, draft, services.settings)
+        if is_function(draft.model):
+            _give_caller(draft, request.caller)
         draft.default_caps = default_caps(request, draft.protocol)
         if base and (rule := request.rule(request.gate)):
             draft.against = _against(base, draft, rule)
@@ -158,6 +161,15 @@ async def _check_placeholders(services: Services, drafts: Sequence[Run]) -> None
             await services.catalog.load(name, run.protocol)
         else:
             used_columns(run.protocol, (), may_quote=True)
+
+
+def _give_caller(draft: Run, caller: str | None) -> None:
+    if not caller:
+        raise only_from_python(draft.model)
+    privacy.require_public(
+        draft, say("function.private", "its questions are not given to a function")
+    )
+    draft.caller = caller
 
 
 async def _base(services: Services, request: RunRequest) -> Run | None:

@@ -15,6 +15,7 @@ from koeval.config.options import (
     Parameters,
     PassMark,
 )
+from koeval.models.calls import FromCaller
 from koeval.phrases import say
 from koeval.storage.decisions import RuleOptions
 from koeval.storage.limits import Limits
@@ -27,13 +28,13 @@ NewRunId = Annotated[str, StringConstraints(pattern=RUN_ID, max_length=80)]
 UploadId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")]
 
 
-class ResumeRequest(Limits, JudgeParameters):
+class ResumeRequest(FromCaller, Limits, JudgeParameters):
     """Those that are given replace the run's own."""
 
     model_config = STRICT
 
 
-class RunRequest(RuleOptions, Limits, JudgeParameters, Parameters, Options):
+class RunRequest(FromCaller, RuleOptions, Limits, JudgeParameters, Parameters, Options):
     model_config = STRICT
 
     benchmarks: list[Name] = Field(min_length=1, max_length=MOST_RUNS)

@@ -29,6 +29,9 @@ def is_version(served: str, endpoint: Endpoint) -> bool:
     """The name that was asked for may stand for anything, unless its maker has dated it."""
     if endpoint.provider == "baseline":
         return True
+    # Its checksum does not cover what it reads or calls.
+    if endpoint.provider == "function":
+        return False
     if _bare(served) != _bare(endpoint.model):
         # Some servers give their own name, such as `tgi`.
         return any(map(str.isdigit, served))

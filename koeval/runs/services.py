@@ -19,6 +19,8 @@ from koeval.models.endpoints import Endpoint, connect
 from koeval.models.model import Model
 from koeval.models.pacing.pacer import Pacer
 from koeval.runs.catalog import Catalog
+from koeval.runs.relay import Relay
+from koeval.storage.mailboxes import Mailbox
 from koeval.storage.records import Run, now
 from koeval.storage.store import Store
 
@@ -91,6 +93,7 @@ class Services:
         self._models: dict[Endpoint, Model] = {}
         self._pacers: dict[str, Pacer] = {}
         self._locks: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
+        self._relays: WeakValueDictionary[str, Relay] = WeakValueDictionary()
         self._created = False
         self.store = Store(settings, self._storage_credential)
         # What monitors' schedules go by.
@@ -116,6 +119,10 @@ class Services:
         if endpoint.deployment not in self._pacers:
             self._pacers[endpoint.deployment] = Pacer(endpoint.deployment, self.store.board)
         return self._pacers[endpoint.deployment]
+
+    def relay(self, caller: str) -> Relay:
+        mailbox = Mailbox(self.store.blobs, caller)
+        return self._relays.setdefault(caller, Relay(mailbox, self.settings.outage_seconds))
 
     def lock(self, *name: object) -> asyncio.Lock:
         """A lock that everything in this process shares under `name`."""

@@ -21,6 +21,7 @@ async def status_of(services: Services, run: Run, api_url: str) -> RunStatus:
         **run.model_dump(include=set(RunStatus.model_fields)),
         set_version=run.protocol.set_version,
         restored=bool(run.came_by("export", "scores")),
+        needs_function=run.caller is not None,
         scores_only=run.scores_only,
         total=counts.total if reported else run.plan and run.plan.items,
         answered=counts.total - counts.failed,

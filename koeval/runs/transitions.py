@@ -237,7 +237,12 @@ def finish(run: Run, ref: RunRef, ended: Run) -> bool:
 
 
 def resume(
-    run: Run, ref: RunRef, limits: Limits, prices: dict[Role, Price], judging: Mapping[str, Any]
+    run: Run,
+    ref: RunRef,
+    limits: Limits,
+    prices: dict[Role, Price],
+    judging: Mapping[str, Any],
+    caller: str | None = None,
 ) -> bool:
     # Of two calls at once, only one finds the attempt that it saw.
     if run.ref != ref or run.active or run.deleting:
@@ -246,7 +251,7 @@ def resume(
         run.against.is_staged, run.against.stopped_after = False, None
     run.attempt += 1
     run.status, run.problem, run.finished_at, run.started_at = "queued", None, None, now()
-    run.limits, run.prices = limits, prices
+    run.limits, run.prices, run.caller = limits, prices, caller
     _set_judge(run, dict(judging))
     return True
 

@@ -99,6 +99,8 @@ class Run(BaseModel):
     experiment: str | None = None
     # The signed-in person or the monitor. A key names nobody.
     started_by: str | None = None
+    # For a Python function: the process that calls it in this attempt.
+    caller: str | None = None
     limits: Limits = Field(default_factory=Limits)
     # Where `max_cost` is for several runs together, the name of their account.
     shared_cap: str | None = None

@@ -13,6 +13,7 @@ _MODULES = [
     "anthropic",
     "bedrock",
     "http",
+    "function",
     "baseline",
 ]
 

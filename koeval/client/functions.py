@@ -1,0 +1,182 @@
+"""A user's function as a model: its name, the question that it gets, and what it gives back."""
+
+import functools
+import hashlib
+import inspect
+import json
+import os
+import re
+import traceback
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from types import CodeType
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from koeval.config.environment import read_variables
+from koeval.errors import InputError
+from koeval.models.secrets import Secret, hide_all, hide_echoes
+from koeval.questions import Question
+from koeval.replies import Prompt, Reply, ToolCall
+from koeval.text import compose_hangul, storable
+
+Function = Callable[[Question], Any]
+
+# Of a reply, with its passages and calls.
+MOST_CHARACTERS = 1_000_000
+_MOST_ERROR_CHARACTERS = 500
+_REPLY = TypeAdapter(Reply)
+_SETTINGS = (str, bytes, int, float, type(None))
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CONNECTION_STRING)$", re.IGNORECASE)
+# Keys that are in the user's code, and not in their environment.
+_KEY_IN_ERROR = re.compile(
+    r"(Bearer |://[^\s/:@]{0,99}:(?=[^\s/]+@)|\b(?=sk-)"
+    r"|(?:key|token|secret|password|pwd|[?&]sig|[?&]code)['\"]?(?:=|: ?(?=['\"]))['\"]?)"
+    r"[^\s'\"&;,@]{4,}",
+    re.IGNORECASE,
+)
+_TEXT_FIELDS = ("page_content", "text", "content")
+
+
+def name_of(function: Function, label: str | None = None) -> str:
+    """With a checksum of its code, so that an edited function is another model."""
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        cause = f"{_own_name(function)} cannot be called with one argument."
+        raise InputError(cause, "Give a function that takes a koeval.Question.") from None
+    except ValueError:
+        pass  # One that is written in C may have no signature.
+    name = compose_hangul(_own_name(function) if label is None else str(label))
+    name = re.sub(r"[^\w .-]+", "-", name)[:100].strip(" .-") or "function"
+    checksum = hashlib.sha256(ascii(_essence(function)).encode()).hexdigest()
+    return f"{name}@{checksum[:6]}"
+
+
+def _own_name(function: object) -> str:
+    if isinstance(function, functools.partial):
+        return _own_name(function.func)
+    name = getattr(function, "__qualname__", type(function).__qualname__)
+    return str(name).rpartition("<locals>.")[2]
+
+
+def _essence(value: Any) -> object:
+    """The same in every process. It cannot see what the code reads or calls."""
+    if isinstance(value, _SETTINGS):
+        return value
+    if isinstance(value, tuple):
+        return [_essence(each) for each in value]
+    if isinstance(value, frozenset):
+        return sorted(ascii(_essence(each)) for each in value)
+    if isinstance(value, CodeType):
+        return value.co_code, value.co_names, _essence(value.co_consts)
+    if isinstance(value, functools.partial):
+        return _essence((value.func, value.args, *value.keywords.items()))
+    if callable(value):
+        inner = inspect.unwrap(value if inspect.isroutine(value) else type(value).__call__)
+        return _essence((getattr(inner, "__code__", None), getattr(inner, "__defaults__", None)))
+    return None
+
+
+def is_async(function: Function) -> bool:
+    return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+
+
+def question_of(prompt: Prompt) -> Question:
+    """From the prompt alone, which never holds the key."""
+    inputs, history = dict(prompt.inputs), list(prompt.messages)
+    inputs.pop("question", None)
+    # A conversation may end with a tool's result.
+    text = history.pop()["content"] if history[-1]["role"] == "user" else ""
+    return Question(
+        id=inputs.pop("id", ""),
+        category="",
+        text=text,
+        options=prompt.options,
+        context=inputs.pop("context", ""),
+        history=tuple(history),
+        tools=prompt.tools,
+        inputs=inputs,
+    )
+
+
+def known_secrets() -> list[Secret]:
+    variables = {**read_variables(), **os.environ}
+    return [Secret(v) for name, v in variables.items() if len(v) > 5 and _SECRET_NAME.search(name)]
+
+
+def failure(error: BaseException, secrets: list[Secret]) -> Reply:
+    text = traceback.format_exception_only(error)[0].strip()
+    text = _KEY_IN_ERROR.sub(r"\1[redacted]", hide_all(text, secrets)[:10_000])
+    return Reply(ending="failed", detail=storable(text[:_MOST_ERROR_CHARACTERS]))
+
+
+def reply_of(result: object, prompt: Prompt, secrets: list[Secret]) -> Reply:
+    """Nothing is turned into text by guesswork, since it would be scored as the answer."""
+    reply = Reply(result) if isinstance(result, str) else result
+    if not isinstance(reply, Reply):
+        raise TypeError(
+            f"The function returned {_kind(result)}. Return the answer's text, or a koeval.Reply."
+        )
+    # An SDK's message has no content where it has calls.
+    text = "" if reply.text is None and reply.tool_calls else reply.text
+    if not isinstance(text, str):
+        raise TypeError(f"The Reply's text is {_kind(text)}. Give a text.")
+
+    def clean(text: str) -> str:
+        return storable(hide_echoes(text, secrets, prompt))
+
+    calls = [_tool_call(n, each, clean) for n, each in enumerate(_listed(reply.tool_calls), 1)]
+    reply = replace(
+        reply,
+        text=clean(text),
+        reasoning=clean(reply.reasoning or ""),
+        detail=clean(reply.detail),
+        context=tuple(clean(_passage(each)) for each in _listed(reply.context)),
+        tool_calls=tuple(calls),
+    )
+    texts = (reply.text, reply.reasoning, reply.detail, *reply.context, *map(str, calls))
+    if (size := sum(map(len, texts))) > MOST_CHARACTERS:
+        raise ValueError(
+            f"The reply has {size:,} characters, and the limit is {MOST_CHARACTERS:,}."
+        )
+    return _REPLY.validate_json(_REPLY.dump_json(reply, warnings=False))
+
+
+def _kind(value: object) -> str:
+    return "None" if value is None else f"an object of type {type(value).__name__}"
+
+
+def _listed(given: Any) -> Iterable[Any]:
+    return () if given is None else [given] if isinstance(given, str | Mapping) else given
+
+
+def _field(holder: object, *names: str) -> Any:
+    get = holder.get if isinstance(holder, Mapping) else lambda name: getattr(holder, name, None)
+    return next((value for name in names if (value := get(name)) is not None), None)
+
+
+def _json(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _passage(passage: object) -> str:
+    if isinstance(passage, str | Mapping):
+        return _json(passage)
+    if not isinstance(text := _field(passage, *_TEXT_FIELDS), str):
+        raise TypeError(f"A passage in the Reply's context is {_kind(passage)}. Give its text.")
+    return text
+
+
+def _tool_call(number: int, call: object, clean: Callable[[str], str]) -> ToolCall:
+    """As koeval, OpenAI, Anthropic and LangChain write one."""
+    inner = _field(call, "function") or call
+    if not isinstance(name := _field(inner, "name"), str):
+        raise TypeError('A tool call has no name. Write {"name": ..., "arguments": {...}}.')
+    arguments = _field(inner, "arguments", "args", "input", "parameters")
+    return {
+        "id": clean(str(_field(call, "id") or f"call_{number}")),
+        "name": clean(name),
+        "arguments": clean(_json({} if arguments is None else arguments)),
+    }

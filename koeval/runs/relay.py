@@ -1,0 +1,113 @@
+"""Asks a user's Python function, by way of storage, in the process that has it."""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Mapping
+
+from koeval.errors import KoevalError
+from koeval.models.calls import Call, Returned
+from koeval.models.faults import Fault
+from koeval.models.model import Attempt, Parameters
+from koeval.models.pacing.presence import Ceilings
+from koeval.models.providers.function import AbsentFunction
+from koeval.models.wires.token_counts import with_estimates
+from koeval.phrases import say
+from koeval.replies import Prompt
+from koeval.storage.account import STORAGE_ERRORS
+from koeval.storage.mailboxes import Mailbox
+
+# Calls wait in the caller, so that a quick function does not wait for storage.
+_CALLS_AHEAD = 32
+_SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
+_SILENT_SECONDS = 30
+_GONE = Fault(
+    "fatal",
+    say("function.gone", "The Python program that has it has ended, or cannot reach the app"),
+    code="caller_gone",
+    remedy=say("function.resume", "Resume the run from Python, with the function."),
+)
+
+
+def calls_ahead(limits: Ceilings) -> Ceilings:
+    """The caller itself keeps to the run's concurrency."""
+    return limits.model_copy(
+        update={"concurrency": max(_CALLS_AHEAD, 2 * (limits.concurrency or 0))}
+    )
+
+
+class Relay:
+    """All that this process asks of one caller."""
+
+    def __init__(self, mailbox: Mailbox, outage_seconds: float) -> None:
+        self._mailbox = mailbox
+        self._patience = min(_SILENT_SECONDS, outage_seconds)
+        self._waiting: dict[str, tuple[Call, asyncio.Future[Returned | Fault]]] = {}
+        # As they stand in storage.
+        self._posted: dict[str, Call | None] = {}
+        self._polling: asyncio.Task[None] | None = None
+
+    async def ask(self, call: Call) -> Returned | Fault:
+        id_, result = uuid.uuid4().hex, asyncio.get_running_loop().create_future()
+        self._waiting[id_] = call, result
+        if self._polling is None or self._polling.done():
+            self._polling = asyncio.create_task(self._poll())
+        try:
+            found: Returned | Fault = await result
+            return found
+        finally:
+            del self._waiting[id_]
+
+    async def _poll(self) -> None:
+        beat, heard_at, pause = 0, time.monotonic(), _SHORTEST_PAUSE
+        while self._waiting or self._posted:
+            await asyncio.sleep(pause)
+            pause = min(1.3 * pause, _LONGEST_PAUSE)
+            try:
+                taken = await self._mailbox.taken_calls()
+                if taken.beat != beat:
+                    beat, heard_at = taken.beat, time.monotonic()
+                elif time.monotonic() - heard_at > self._patience:
+                    self._settle(dict.fromkeys(self._waiting, _GONE))
+                if self._settle({id_: each for id_, each in taken.calls.items() if each}):
+                    # So that the requests which follow those replies go out with this write.
+                    await asyncio.sleep(_SHORTEST_PAUSE)
+                wanted = {
+                    id_: None if id_ in taken.calls else call
+                    for id_, (call, _) in self._waiting.items()
+                }
+                if wanted != self._posted:
+                    ended = self._posted.keys() - wanted.keys()
+                    await self._mailbox.change_open(wanted, ended)
+                    self._posted, pause = wanted, _SHORTEST_PAUSE
+            except STORAGE_ERRORS:
+                # The caller cannot write either.
+                heard_at = time.monotonic()
+            except KoevalError as error:
+                fault = Fault("fatal", error.cause, code=error.code, remedy=error.remedy)
+                self._settle(dict.fromkeys(self._waiting, fault))
+
+    def _settle(self, results: Mapping[str, Returned | Fault]) -> bool:
+        ids = [
+            id_ for id_, (_, each) in self._waiting.items() if id_ in results and not each.done()
+        ]
+        for id_ in ids:
+            self._waiting[id_][1].set_result(results[id_])
+        return bool(ids)
+
+
+class RelayedFunction(AbsentFunction):
+    def __init__(self, label: str, relay: Relay) -> None:
+        super().__init__(label)
+        self._relay = relay
+
+    async def ask(self, prompt: Prompt, parameters: Parameters) -> Attempt:
+        result = await self._relay.ask(Call(model=self.label, prompt=prompt))
+        if isinstance(result, Fault):
+            return Attempt(result)
+        reply = result.reply
+        if result.is_fatal:
+            remedy = say("function.mend", "Mend the function.")
+            return Attempt(Fault("fatal", reply.detail, code="function_failed", remedy=remedy))
+        # A failure is a reply too, and so is not tried again: the function may have side effects.
+        return Attempt(with_estimates(reply, prompt, 0, reply.latency))
