@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -17,6 +18,8 @@ LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 UNCERTAIN = "?"
 # Among the names that an application takes: every column of a case, as a function does.
 ANY_COLUMN = "*"
+# Among a case's column checksums: the one that is a part of its key.
+DOCUMENTS = "documents"
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,7 +109,6 @@ class Question:
             followups=later and [each.reference for each in later],
             details=self.details,
             criteria=self.criteria,
-            documents=self.documents,
         )
         case = _checksum(self.context, self.text, asked, *self.options)
         # With the case, so that a short key cannot be guessed from its checksum.
@@ -120,6 +122,17 @@ class Question:
         texts += [each.text for each in self.followups]
         bare = "\0".join([*[text.rstrip(".?!…~。？！ \n") for text in texts], *self.options])
         return _checksum("".join(bare.split())), _checksum(self.group) if self.group else 0
+
+    def column_checksums(self) -> dict[str, int]:
+        """Of its other columns and expected documents. Each counts only where both runs have it.
+
+        So a prompt that uses a column is compared with one that does not.
+        """
+        if not (self.inputs or self.documents):
+            return {}
+        wording = str(self.unit_checksums()[0])
+        own = {_column_id(name): _checksum(wording, value) for name, value in self.inputs.items()}
+        return own | ({DOCUMENTS: _checksum(wording, *self.documents)} if self.documents else {})
 
     def flaw(self) -> Phrase | None:
         """Why this cannot be asked as a multiple-choice question, if it cannot."""
@@ -154,6 +167,11 @@ def _checksum(*texts: str) -> int:
     return (int.from_bytes(digest) >> 4) + 1
 
 
+def _column_id(heading: str) -> str:
+    """A scores-only export must not show a heading."""
+    return format(_checksum(re.sub(r"[\s_-]", "", heading).casefold()), "x")[:8]
+
+
 class Variant(NamedTuple):
     """Which of the several times that a question is asked this is."""
 
@@ -185,6 +203,14 @@ class QuestionSet:
             grouped = ("group", q.group) if q.group else ()
             digest.update("\0".join((*fields, *q.further_texts, *grouped)).encode() + b"\1")
         return digest.hexdigest()
+
+    def column_hashes(self) -> dict[str, str]:
+        """Of each column that the run uses, which `data_hash` leaves out."""
+        digests: dict[str, Any] = defaultdict(hashlib.sha256)
+        for question in self.questions:
+            for name, value in question.inputs.items():
+                digests[name].update(value.encode() + b"\0")
+        return {_column_id(name): digest.hexdigest()[:16] for name, digest in digests.items()}
 
     def validate(
         self, name: str, flaw_of: Callable[[Question], str | None] = Question.flaw

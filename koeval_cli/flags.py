@@ -117,7 +117,13 @@ class _Flag:
 
 
 def _flags_of(schema: Json, skip: Collection[str | None]) -> list[_Flag]:
-    return [_flag(name, field) for name, field in schema["properties"].items() if name not in skip]
+    flags = []
+    for name in (name for name in schema["properties"] if name not in skip):
+        flags.append(_flag(name, schema["properties"][name]))
+        # The client reads the file.
+        if name in ("system", "prompt"):
+            flags.append(_Flag(f"{name}_file", f"--{name}-file", str, "From a file.", "FILE"))
+    return flags
 
 
 def _flag(name: str, field: Json) -> _Flag:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from koeval.analysis.paired import Sample, Vector
+from koeval.questions import DOCUMENTS
 from koeval.scores import Interval
 from koeval.storage.scorecard import Scorecard
 
@@ -25,6 +26,8 @@ class _Identity(NamedTuple):
     case: int
     key: int
     fingerprint: int
+    # Of the sheet's other columns that all the runs use.
+    inputs: tuple[int, ...]
 
 
 # A case may stand twice in a set, so the closest matches are made first. Each gives what two rows
@@ -45,39 +48,48 @@ _BY_ID: tuple[_Likeness, ...] = (lambda each: each.id,)
 
 def columns_of(cards: Sequence[Scorecard]) -> list[list[int]]:
     """For each card, a number for each of its rows. Rows with the same number are one case."""
-    if all(_identities(card) == _identities(cards[0]) for card in cards):
+    shared = [name for name in _input_names(cards) if all(name in card.columns for card in cards)]
+    known = [_identities(card, shared) for card in cards]
+    if all(each == known[0] for each in known):
         return [list(range(len(card.ids))) for card in cards]
     columns: list[_Identity] = []
     placed: dict[int, list[int]] = {}
     # A card that knows less is matched to those that know more.
     for n in sorted(range(len(cards)), key=lambda n: -len(_likenesses(cards[n]))):
-        card = cards[n]
-        twin = next((m for m in placed if _identities(cards[m]) == _identities(card)), None)
-        placed[n] = _place(card, columns) if twin is None else placed[twin]
+        twin = next((m for m in placed if known[m] == known[n]), None)
+        placed[n] = _place(cards[n], known[n], columns) if twin is None else placed[twin]
     return [placed[n] for n in range(len(cards))]
 
 
-def _identities(card: Scorecard) -> tuple[list[str], list[int], list[int], list[int]]:
-    return card.ids, card.cases, card.keys, card.fingerprints
+def _input_names(cards: Sequence[Scorecard]) -> list[str]:
+    return sorted({name for card in cards for name in card.columns} - {DOCUMENTS})
+
+
+def _identities(card: Scorecard, names: Sequence[str]) -> Sequence[Sequence[Any]]:
+    values = [[card.columns[name].get(id_, 0) for id_ in card.ids] for name in names]
+    inputs = list(zip(*values, strict=True)) if names else [()] * len(card.ids)
+    return card.ids, card.cases, card.keys, card.fingerprints, inputs
 
 
 def _likenesses(card: Scorecard) -> tuple[_Likeness, ...]:
     return _BY_CASE if any(card.cases) else _BY_FINGERPRINT if any(card.fingerprints) else _BY_ID
 
 
-def _place(card: Scorecard, columns: list[_Identity]) -> list[int]:
+def _place(card: Scorecard, known: Sequence[Sequence[Any]], columns: list[_Identity]) -> list[int]:
     """Adds the card's new cases to `columns`."""
-    rows = list(map(_Identity, *_identities(card)))
+    rows = list(map(_Identity, *known))
     places, free = [-1] * len(rows), set(range(len(columns)))
     for likeness in _likenesses(card):
         if not (free and -1 in places):
             break
         waiting: dict[object, list[int]] = {}
         for column in sorted(free, reverse=True):
-            waiting.setdefault(likeness(columns[column]), []).append(column)
+            waiting.setdefault((likeness(columns[column]), columns[column].inputs), []).append(
+                column
+            )
         for n, row in enumerate(rows):
-            if places[n] < 0 and (like := likeness(row)) and waiting.get(like):
-                places[n] = waiting[like].pop()
+            if places[n] < 0 and (like := likeness(row)) and waiting.get((like, row.inputs)):
+                places[n] = waiting[like, row.inputs].pop()
                 free.remove(places[n])
     for n, row in enumerate(rows):
         if places[n] < 0:
@@ -114,6 +126,7 @@ class Grid:
             self.categories[columns] = [number[name] for name in card.categories]
         self.golds = self._table((card.golds for card in cards), np.int8(0))
         self._keys = self._table((card.keys for card in cards), np.int64(0))
+        self._documents = self._sparse(card.columns.get(DOCUMENTS, {}) for card in cards)
         self._is_worded = self._table((card.fingerprints for card in cards), np.False_)
         self.blocked = self.marked(card.blocked for card in cards)
         self.cut_off = self.marked(card.cut_off for card in cards)
@@ -154,6 +167,7 @@ class Grid:
         is_worded = self._is_worded[one] & self._is_worded[other]
         changed: Mask = (first != second) & (first > 0) & (second > 0)
         changed |= is_worded & (self.golds[one] != self.golds[other])
+        changed |= np.abs(self._documents[one] - self._documents[other]) > 0
         return changed
 
     def asked(self, one: int, other: int) -> Mask:
@@ -176,6 +190,10 @@ class Grid:
         known = np.where(
             wordings > 0, wordings, np.where(exact > 0, exact, -np.arange(self._width))
         )
+        for name in _input_names(self._cards):
+            values = np.nan_to_num(self._sparse(card.columns.get(name, {}) for card in self._cards))
+            numbers = (np.unique(each, return_inverse=True)[1] for each in (known, values.max(0)))
+            known = next(numbers) * self._width + next(numbers)
         return np.unique(known, return_inverse=True)[1]
 
     @cached_property

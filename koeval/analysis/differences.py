@@ -56,7 +56,7 @@ def board_settings(protocol: Protocol) -> tuple[str, ...]:
 def differences(base: Run, candidate: Run) -> list[Difference]:
     first, second = _settings_of([base, candidate])
     known = first.keys() & second.keys() if base.imported or candidate.imported else first | second
-    same_questions = base.protocol.data_hash == candidate.protocol.data_hash
+    same_questions = base.protocol.has_data_of(candidate.protocol)
     return [
         Difference(name=name, base=first.get(name), candidate=second.get(name))
         for name in sorted(known)

@@ -25,7 +25,7 @@ def rank(scored_runs: Sequence[ScoredRun], margin: float) -> list[Board]:
     groups: dict[tuple[object, ...], list[ScoredRun]] = defaultdict(list)
     for each in scored_runs:
         key = each.run.benchmark, board_settings(each.run.protocol), _data_of(each, scored_runs)
-        groups[key].append(each)
+        groups[*key, *_edited_since(each, scored_runs)].append(each)
     boards = [_board(group, margin) for group in groups.values()]
     # Whole benchmarks come first, and then subsets, the largest first.
     boards.sort(key=lambda b: (b.benchmark, 0 if b.whole else 1 / b.questions, b.shots, b.scoring))
@@ -33,6 +33,16 @@ def rank(scored_runs: Sequence[ScoredRun], margin: float) -> list[Board]:
     for board in boards:
         board.name = board.name if board.whole and names[board.name] == 1 else board.title
     return boards
+
+
+def _edited_since(scored: ScoredRun, scored_runs: Sequence[ScoredRun]) -> list[tuple[str, str]]:
+    """Its columns that had other values in a newer run on the same questions."""
+    own = scored.run.protocol
+    protocols = (each.run.protocol for each in reversed(scored_runs) if own.column_hashes)
+    newest = {
+        n: h for p in protocols if p.data_hash == own.data_hash for n, h in p.column_hashes.items()
+    }
+    return sorted(own.column_hashes.items() - newest.items())
 
 
 def _data_of(scored: ScoredRun, scored_runs: Sequence[ScoredRun]) -> object:

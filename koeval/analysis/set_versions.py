@@ -66,6 +66,19 @@ def _shuffle_names(rows: Sequence[Question]) -> Iterator[tuple[str, str]]:
 
 
 def _same_cases(before: Sequence[Question], after: Sequence[Question]) -> dict[str, Question]:
+    """Those with equal columns first. The rest pair too, since no run may use what was edited."""
+    same = _paired(before, after)
+    if not any(row.inputs for row in (*before, *after)):
+        return same
+    free = {row.id: row for row in before}
+    for row in same.values():
+        del free[row.id]
+    left = (free.values(), (row for row in after if row.id not in same))
+    old, new = ([replace(row, inputs={}) for row in rows] for rows in left)
+    return same | {id_: free[was.id] for id_, was in _paired(old, new).items()}
+
+
+def _paired(before: Sequence[Question], after: Sequence[Question]) -> dict[str, Question]:
     """As a comparison of two runs pairs them."""
     # NumPy is slow to import, which a cold start should not pay.
     from koeval.analysis.case_grid import columns_of
@@ -105,8 +118,8 @@ def _kinds(was: Question, now: Question, changed_use: bool) -> list[ChangeKind]:
     alike = replace(alike, history=now.history)
     found: dict[ChangeKind, bool] = {
         "reworded": was.checksums()[0] != now.checksums()[0],
-        "rekeyed": alike.checksums()[1] != now.checksums()[1],
+        "rekeyed": alike.checksums()[1] != now.checksums()[1] or was.documents != now.documents,
         "moved": was.category != now.category,
-        "other": changed_use or was.group != now.group,
+        "other": changed_use or (was.group, was.inputs) != (now.group, now.inputs),
     }
     return [kind for kind, holds in found.items() if holds] or ["other"]

@@ -33,7 +33,10 @@ class _Attempt:
     @property
     def data(self) -> dict[str, object]:
         protocols = {name: each.run.protocol for name, each in self.done.items()}
-        return {name: (each.data_hash, board_settings(each)) for name, each in protocols.items()}
+        return {
+            name: (each.data_hash, each.column_hashes, board_settings(each))
+            for name, each in protocols.items()
+        }
 
     def fits(self, other: "_Attempt") -> bool:
         """A member that is not complete has no data to disagree on."""
@@ -102,7 +105,7 @@ def _setup(run: Run) -> str:
     return with_checksums(run.protocol).model_dump_json(
         exclude={
             *("data_hash", "set_version", "revision", "subjects", "shots", "style", "metric"),
-            *("koeval_version", "prompt_version", "scorer_version"),
+            *("koeval_version", "prompt_version", "scorer_version", "column_hashes", "passage"),
         }
     )
 

@@ -42,7 +42,7 @@ class SetChanges(BaseModel):
     rekeyed: int = 0
     # To another category.
     moved: int = 0
-    # Its group, or whether it is an example.
+    # Its group, one of its other columns, or whether it is an example.
     other: int = 0
     unchanged: int = 0
 

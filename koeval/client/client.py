@@ -144,6 +144,7 @@ class Client:
             **options: The fields of `POST /runs`, such as limit, shots, system and max_cost,
                 which is for all the runs together.
                 `against` and `reuse` take a run, or the path of an export.
+                `system_file` and `prompt_file` take a path.
 
         Raises:
             RunError: A run did not complete. It is raised once all of them have ended.
@@ -748,7 +749,11 @@ class Client:
         models = _as_list(model) + _as_list(options.get("models") or ())
         if not (models or options.get("reuse")):
             raise InputError("No model is named.", 'Give one, such as model="baseline:longest".')
-        request = {**options, "benchmarks": _as_list(benchmarks), "models": models}
+        request = {
+            **files.with_prompts(options),
+            "benchmarks": _as_list(benchmarks),
+            "models": models,
+        }
         for name in ("against", "reuse"):
             if options.get(name) is not None:
                 request[name] = self._id_here(options[name])

@@ -9,14 +9,12 @@ from typing import Any
 
 import yaml
 
-from koeval.client.files import FilePath, naming_path
+from koeval.client.files import MOST_TEXT_BYTES, FilePath, read_text, with_prompts
 from koeval.client.transport import Json
 from koeval.errors import InputError, TooLargeError
 from koeval.experiments.request import MOST_VARIANTS
-from koeval.text import decode
 from koeval.text.display import setting
 
-_MOST_BYTES = 1_000_000
 _SEE_THE_GUIDE = "docs/choose-a-model.md has an example."
 
 
@@ -44,9 +42,9 @@ class _Loader(yaml.SafeLoader):
 
 
 def read_experiment(file: FilePath) -> Json:
-    """With the matrix written out as variants, and each `system_file` read into `system`."""
+    """With the matrix written out as variants, and each prompt's file read."""
     path = Path(file).expanduser()
-    fields = _parse(_read_text(path), path.name)
+    fields = _parse(read_text(path), path.name)
     variants = _mapping(fields.get("variants") or {}, "`variants`")
     for label, options in _expand(_mapping(fields.pop("matrix", None) or {}, "`matrix`")):
         if label in variants:
@@ -54,18 +52,10 @@ def read_experiment(file: FilePath) -> Json:
             raise InputError(cause, "Take one out of the matrix, and name it under `variants`.")
         variants[label] = options
     fields["variants"] = {
-        label: _with_prompt(_mapping(options or {}, f"The variant {label!r}"), path.parent)
+        label: with_prompts(_mapping(options or {}, f"The variant {label!r}"), path.parent)
         for label, options in variants.items()
     }
-    return _with_prompt(fields, path.parent)
-
-
-def _read_text(path: Path) -> str:
-    with naming_path(path):
-        if path.stat().st_size > _MOST_BYTES:
-            cause = f"{path} is over the limit of {_MOST_BYTES:,} bytes."
-            raise TooLargeError(cause, "Check that it is the right file.")
-        return decode(path.read_bytes(), str(path)).replace("\r\n", "\n")
+    return with_prompts(fields, path.parent)
 
 
 def _parse(text: str, name: str) -> Json:
@@ -75,7 +65,7 @@ def _parse(text: str, name: str) -> Json:
         parts, size = [], 0
         for part in json.JSONEncoder(default=str, allow_nan=False).iterencode(loaded):
             parts.append(part)
-            if (size := size + len(part)) > 10 * _MOST_BYTES:
+            if (size := size + len(part)) > 10 * MOST_TEXT_BYTES:
                 raise TooLargeError(f"The aliases in {name} make it too large.", "Use fewer.")
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -107,20 +97,6 @@ def _expand(matrix: Json) -> list[tuple[str, Json]]:
 def _label_part(option: str, value: object) -> str:
     if option == "model" and isinstance(value, str):
         return value.partition(":")[2] or value
-    if option == "system_file" and isinstance(value, str):
+    if option in ("system_file", "prompt_file") and isinstance(value, str):
         return Path(value).stem
     return f"{option}={' '.join(setting(value).split())[:30]}"
-
-
-def _with_prompt(options: Json, folder: Path) -> Json:
-    """A request never holds a path, so the file is read here."""
-    if "system_file" not in options:
-        return options
-    if "system" in options:
-        raise InputError("`system` and `system_file` are given together.", "Keep one of them.")
-    rest = dict(options)
-    if (name := rest.pop("system_file")) is None:
-        return rest | {"system": None}
-    if not (prompt := _read_text(folder / str(name)).strip()):
-        raise InputError(f"{name} is empty.", "For no system prompt, write `system_file: null`.")
-    return rest | {"system": prompt}

@@ -17,11 +17,13 @@ from koeval.client.transport import Json, Transport, route
 from koeval.data import exports
 from koeval.data.archives import check_upload_size
 from koeval.errors import ConflictError, InputError, NotFoundError, TooLargeError
+from koeval.text import decode
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 FilePath = str | PathLike[str]
+MOST_TEXT_BYTES = 1_000_000
 _COULD_BE_AN_ID = re.compile(r"[^/\\~]*")
 _FILE_SUFFIXES = (".gz", ".jsonl", ".json", ".koeval", ".zip", ".csv")
 # A part can be sent twice, and one lost part should not cost a large file.
@@ -177,3 +179,25 @@ def naming_path(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.", "Check the path and try again.") from None
+
+
+def read_text(path: Path) -> str:
+    with naming_path(path):
+        if path.stat().st_size > MOST_TEXT_BYTES:
+            cause = f"{path} is over the limit of {MOST_TEXT_BYTES:,} bytes."
+            raise TooLargeError(cause, "Check that it is the right file.")
+        return decode(path.read_bytes(), str(path)).replace("\r\n", "\n")
+
+
+def with_prompts(options: Json, folder: Path = Path()) -> Json:
+    """A request never holds a path, so `system_file` and `prompt_file` are read here."""
+    options = dict(options)
+    for name in (name for name in ("system", "prompt") if f"{name}_file" in options):
+        if name in options:
+            raise InputError(f"`{name}` and `{name}_file` are given together.", "Keep one of them.")
+        file = options.pop(f"{name}_file")
+        options[name] = file and read_text(folder / Path(str(file)).expanduser()).strip()
+        if options[name] == "":
+            remedy = f"Leave it out, or in an experiment write `{name}_file: null`."
+            raise InputError(f"{file or f'`{name}_file`'} is empty.", remedy)
+    return options

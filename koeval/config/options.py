@@ -222,13 +222,15 @@ class Protocol(Options):
     scoring: Annotated[Scoring, Traits(separates_boards=True)] = "generation"
     shots: Annotated[int, Traits(separates_boards=True)] = 0
     passage: Passage = "send"
-    # False for a system prompt of format 3 or earlier, whose braces are plain text.
-    fills_braces: bool = False
+    # Set where its texts have braces. In format 3 and earlier, those are plain text.
+    fills_braces: bool | None = None
     # The names that an application takes from a case. None for a bare model.
     app_inputs: list[str] | None = None
     task: Annotated[str, Traits(separates_boards=True)] = "choice"
     style: Annotated[Style | None, Traits(separates_boards=True)] = None
     data_hash: Annotated[str | None, Traits(selects_questions=True)] = None
+    # See `QuestionSet.column_hashes`.
+    column_hashes: Annotated[dict[str, str], Traits(selects_questions=True)] = {}
     # Of a user's set. Another home may give the same questions another number.
     set_version: Annotated[int | None, Traits(selects_questions=True)] = None
     revision: Annotated[str | None, Traits(selects_questions=True)] = None
@@ -256,6 +258,12 @@ class Protocol(Options):
     @property
     def max_tokens(self) -> int:
         return token_cap(self.parameters)
+
+    def has_data_of(self, other: "Protocol") -> bool:
+        """A column that only one of them uses does not count."""
+        return self.data_hash == other.data_hash and all(
+            other.column_hashes.get(name, own) == own for name, own in self.column_hashes.items()
+        )
 
     def parameters_of(self, role: Role) -> dict[str, Any]:
         return self.judge_parameters if role == "judge" else self.parameters

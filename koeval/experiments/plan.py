@@ -44,7 +44,7 @@ from koeval.storage.store import Store
 
 MOST_RUNS = 200
 
-_QUOTES = re.compile(r"\b(system|extra_body)=")
+_QUOTES = re.compile(r"\b(system|prompt|extra_body)=")
 # Azure ends an HTTP response at 230 s, and the runs must still be started.
 _MOST_SECONDS = 170
 # A batch may take so long, so runs that end within it are of one sitting.

@@ -230,7 +230,7 @@ def disclosure_of(subject: MaybePrivate) -> Disclosure:
 def disclosure(base: Run, candidate: Run) -> Disclosure:
     """How finely two runs may be compared."""
     # On two versions of a set, the pairs could be narrowed down to single questions.
-    if (base.private, base.protocol.data_hash) != (candidate.private, candidate.protocol.data_hash):
+    if base.private != candidate.private or not base.protocol.has_data_of(candidate.protocol):
         for run in (base, candidate):
             require_public(
                 run, say("private.runs_same_version", "only runs on the same version are compared")

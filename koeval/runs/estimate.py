@@ -23,6 +23,7 @@ from koeval.runs.transcript import items_of
 from koeval.storage.decisions import Rule
 from koeval.storage.entries import Item
 from koeval.storage.records import Run
+from koeval.tasks.templates import placeholders_of
 
 # A bare letter, with the tokens that frame it.
 _SHORTEST_REPLY_TOKENS = 2
@@ -68,7 +69,7 @@ async def estimate(
     estimates = []
     try:
         async with asyncio.timeout(_MOST_SECONDS):
-            for (name, _), group in groupby(runs, lambda r: (r.benchmark, r.protocol.set_version)):
+            for (name, _), group in groupby(runs, _questions_of):
                 same = list(group)
                 loaded = await services.catalog.load(name, same[0].protocol)
                 with PLUGINS.blamed():
@@ -82,6 +83,11 @@ async def estimate(
             say("run.try_again_now", "Try again, now that files are cached, or ask for less."),
         ) from None
     return estimates
+
+
+def _questions_of(run: Run) -> tuple[str, object]:
+    own = run.protocol
+    return run.benchmark, (own.set_version, own.app_inputs, placeholders_of(own))
 
 
 def total_cost(estimates: Sequence[Estimate]) -> tuple[tuple[float, float], str] | None:

@@ -146,6 +146,7 @@ async def _with_data(protocol: Protocol, loaded: QuestionSet) -> Protocol:
     return protocol.model_copy(
         update={
             "data_hash": await asyncio.to_thread(loaded.data_hash),
+            "column_hashes": await asyncio.to_thread(loaded.column_hashes),
             "revision": loaded.revision,
             "shots": protocol.shots if loaded.examples else 0,
         }

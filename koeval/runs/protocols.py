@@ -63,7 +63,7 @@ def protocol_for(
             "shots": _shots(request, benchmark, slot),
             "parameters": request.given_parameters(),
             "passage": request.passage or "send",
-            "fills_braces": "{{" in f"{request.system} {request.prompt}",
+            "fills_braces": "{{" in f"{request.system} {request.prompt}" or None,
             "app_inputs": app_inputs,
             "judge": None,
             "scorers": sorted(set(request.scorers)),

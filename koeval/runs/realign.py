@@ -128,7 +128,9 @@ def _scored_again(
     for answer in answers:
         question, old = keys.get(answer.question.id), answer.score
         if question and not task.scorer.is_judged(question):
-            shown = rotated(question, answer.variant.rotation)
+            shown = replace(
+                rotated(question, answer.variant.rotation), inputs=answer.question.inputs
+            )
             again = scored_again(replace(answer, question=shown, verdicts=()), task, run)
             given = [name for name in further if name in old.metrics]
             old = replace(old.without(given), errors={**old.errors, **dict.fromkeys(given, _STALE)})

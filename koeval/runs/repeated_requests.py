@@ -15,7 +15,7 @@ from koeval.runs.services import Services
 from koeval.storage.records import Run
 
 ANOTHER_ID = say("run.choose_another_run", "Choose another run id, or delete that run.")
-_LOADED_BY = {"task", "scoring", "shots", "cot"} | options_that(
+_LOADED_BY = {"task", "scoring", "shots", "cot", "system", "prompt", "app_inputs"} | options_that(
     Protocol, lambda traits: traits.selects_questions
 )
 # A set or a release can change these under the same request.
@@ -58,6 +58,8 @@ class RepeatCheck:
             return existing.protocol.set_version in (None, draft.protocol.set_version)
         loaded, then = await self._load(draft), existing.protocol
         if await asyncio.to_thread(loaded.data_hash) != then.data_hash:
+            return False
+        if await asyncio.to_thread(loaded.column_hashes) != then.column_hashes:
             return False
         if then.shots != (draft.protocol.shots if loaded.examples else 0):
             return False

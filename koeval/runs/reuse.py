@@ -253,6 +253,7 @@ class Matches:
             asked[question.category] += question.id in self.to_ask
             if then_asked:
                 has_same_key = then_asked.checksums() == question.checksums()
+                has_same_key &= then_asked.documents == question.documents
                 reused.rekeyed += not has_same_key and any(item.given for item in items)
                 unaltered += has_same_key and then_asked.category == question.category
         if not dates:

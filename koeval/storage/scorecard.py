@@ -46,6 +46,8 @@ class ScoreRow(NamedTuple):
     # If some of its answers were blocked or cut off: the mean of any others.
     answered: _Share | None = None
     further: Mapping[str, FiniteFloat | None] = {}
+    # See `Question.column_checksums`.
+    columns: Mapping[str, _Checksum] = {}
 
 
 class CardHeader(BaseModel):
@@ -126,6 +128,7 @@ class Scorecard(CardHeader):
     answered: dict[str, float] = {}
     unscored: dict[str, float] = {}
     further: dict[str, dict[str, float | None]] = {}
+    columns: dict[str, dict[str, int]] = {}
     # Those that a gated run has yet to ask. Its card is then in the order of its sample.
     pending: list[str] = []
     run: RunFacts = Field(default_factory=RunFacts)
@@ -197,6 +200,8 @@ class Scorecard(CardHeader):
             self.unscored[row.id] = row.unscored
         for name, value in row.further.items():
             self.further.setdefault(name, {})[row.id] = value
+        for name, checksum in row.columns.items():
+            self.columns.setdefault(name, {})[row.id] = checksum
 
     def figures(self) -> dict[str, Figure]:
         """Each score's mean over its questions."""
@@ -219,6 +224,7 @@ class Scorecard(CardHeader):
                 *(self.cases[n], self.keys[n], self.wordings[n], self.groups.get(id_, 0)),
                 *(id_ in cut_off, self.answered.get(id_)),
                 {name: own[id_] for name, own in self.further.items() if id_ in own},
+                {name: own[id_] for name, own in self.columns.items() if id_ in own},
             )
 
 
@@ -230,7 +236,9 @@ def _row(
 ) -> ScoreRow:
     known = question.id, question.category, score, question.gold, _fingerprint(question)
     checksums = *question.checksums(), *question.unit_checksums()
-    return ScoreRow(*known, False, unscored, *checksums, further=further)
+    return ScoreRow(
+        *known, False, unscored, *checksums, further=further, columns=question.column_checksums()
+    )
 
 
 def by_question(answers: Iterable[Answer]) -> Iterator[list[Answer]]:

@@ -113,7 +113,8 @@ def test_an_exam_keeps_ignoring_columns_that_only_share_a_name():
     header = ["question", "A", "B", "answer", "scoring", "history", "rubric"]
     parsed = parse(as_csv([header, ["뭐?", "꽃", "나무", "B", "5점", "2024년 출제", "쉬움"]]))
     assert not parsed.questions[0].further_texts
-    assert parsed.warnings == ["These columns were ignored: scoring, history, rubric."]
+    assert parsed.questions[0].inputs == {"history": "2024년 출제"}
+    assert parsed.warnings[1:] == ["These columns were ignored: scoring, rubric."]
 
 
 def test_labels_are_passes_and_fails():

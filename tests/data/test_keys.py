@@ -136,6 +136,6 @@ def test_the_remedies_work():
 def test_statement_columns_are_not_taken_for_the_options():
     parsed = parse(sheet((["참", "거짓", *STATEMENTS], "③"), headings="ㄱㄴ1234"))
     assert list(parsed.questions[0].options) == STATEMENTS
-    assert parsed.warnings == ["These columns were ignored: ㄱ, ㄴ."]
+    assert parsed.warnings[0].endswith("the model is a function: ㄱ, ㄴ.")
     with pytest.raises(KoevalError, match="--option-columns"):
         parse(sheet((["ㄱ. 참\nㄴ. 거짓", *SEASONS], "나"), headings=["보기", *"가나다라"]))

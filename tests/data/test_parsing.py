@@ -303,6 +303,7 @@ def test_a_sheet_is_chosen_by_name():
 
 def test_ignored_columns_are_named_unless_the_name_may_be_a_questions_text():
     content = "문제,A,B,정답,해설,비고,비밀의 수도는?\n하나,봄,여름,A,까닭,,서울\n".encode()
-    assert parse(content).warnings == ["These columns were ignored: 해설, column 7."]
+    kept, ignored = parse(content).warnings
+    assert kept.endswith(": column 7.") and ignored == "These columns were ignored: 해설."
     private = parse_questions(content, "set", Mapping(), may_quote=False)
-    assert private.warnings == ["These columns were ignored: column 5, column 7."]
+    assert private.warnings == [kept, "These columns were ignored: column 5."]

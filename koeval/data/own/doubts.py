@@ -12,17 +12,22 @@ SPREADSHEET_ERROR = re.compile(r"#(?:REF!|NAME\?|VALUE!|DIV/0!|NUM!|NULL!|N/A|SP
 
 
 def doubts_about(rows: Sequence[tuple[int, Question]]) -> list[Phrase]:
-    same: dict[object, list[int]] = defaultdict(list)
+    same: dict[object, dict[str, str]] = defaultdict(dict)
     for number, q in rows:
-        same[q.context, q.text, frozenset(q.options), str(q.history)].append(number)
+        same[q.context, q.text, frozenset(q.options), str(q.history)][str(number)] = str(q.inputs)
+    copies = {some(own, 3, " = "): len({*own.values()}) for own in same.values() if len(own) > 1}
     findings: dict[Phrase, Sequence[str]] = {
         say(
             "sheet.rows_several_right",
             "These rows have several right options, and any one of them counts",
         ): [str(n) for n, q in rows if q.also_true],
         say("sheet.rows_same_question", "These rows are the same question"): [
-            some(map(str, numbers), 3, " = ") for numbers in same.values() if len(numbers) > 1
+            numbers for numbers, kinds in copies.items() if kinds == 1
         ],
+        say(
+            "sheet.rows_same_but_columns",
+            "These rows are the same question, unless a run uses a column in which they differ",
+        ): [numbers for numbers, kinds in copies.items() if kinds > 1],
         say("sheet.rows_repeat_option", "These rows repeat an option"): [
             str(n) for n, q in rows if len(set(q.options)) < len(q.options)
         ],

@@ -4,9 +4,13 @@ import io
 import json
 import re
 from collections.abc import Container, Sequence
+from functools import lru_cache
+from itertools import chain
 from typing import Literal
 
-from koeval.data.tables.table import Table
+from koeval.data.own.names import INPUT, NAMES, WRAPPERS, input_name
+from koeval.data.own.options import names_an_option
+from koeval.data.tables.table import Table, column_key
 from koeval.errors import InputError
 from koeval.phrases import say
 from koeval.questions import LETTERS, Question
@@ -25,6 +29,8 @@ _UNFIT = {
     "xlsx": re.compile(r"[\0-\x08\x0b-\x1f\ufffe\uffff]|_x[0-9A-Fa-f]{4}_|x005F_|\A[\s\S]{32768}"),
 }
 
+_TAKEN = {*chain(*NAMES.values()), *WRAPPERS, MARKS, "metadata", "questiontype"}
+
 _Row = dict[str, str]
 
 
@@ -36,7 +42,7 @@ def write_sheet(
         records = ({name: row.get(name, "") for name in header} for row in rows)
         return "".join(json.dumps(each, ensure_ascii=False) + "\n" for each in records).encode()
     for question, row in zip(questions, rows, strict=True):
-        if any(map(_UNFIT[kind].search, row.values())):
+        if any(map(_UNFIT[kind].search, (*row, *row.values()))):
             cause = say(
                 "set.unfit_for_format",
                 "The case {id!r} has a text that a .{kind} file cannot hold as it is.",
@@ -70,6 +76,7 @@ def take_marks(table: Table) -> set[int] | None:
 def cells_of(question: Question) -> dict[str, str]:
     """All but its id, by column."""
     letters = ",".join(LETTERS[n] for n in (question.gold, *question.also_true))
+    documents = question.documents
     return {
         "category": question.category,
         "context": question.context,
@@ -80,8 +87,18 @@ def cells_of(question: Question) -> dict[str, str]:
         "scoring": question.method,
         "rubric": question.rubric,
         **{f"rubric:{name}": rubric for name, rubric in question.criteria},
+        "expected_documents": json.dumps(documents, ensure_ascii=False) if documents else "",
         "group": question.group,
+        **{_heading(name): value for name, value in question.inputs.items()},
     }
+
+
+@lru_cache(1024)
+def _heading(name: str) -> str:
+    """One that would be read as something else is marked as an input."""
+    key = column_key(name)
+    is_plain = input_name(name) == name and len(key) > 1 and not (is_formula(name) or "." in name)
+    return name if is_plain and key not in _TAKEN and not names_an_option(key) else INPUT + name
 
 
 def _table(

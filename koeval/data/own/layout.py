@@ -57,6 +57,11 @@ _OWN_SCORES = re.compile(r"accuracy|passrate|score|turn\d+")
 _NO_HEADER = say(
     "sheet.check_row_column", "Check that a row of column names stands above the questions."
 )
+_OF_SEVERAL = say(
+    "sheet.question_of_several",
+    "If several columns make it, name any one, and put them together in the run's prompt "
+    "template, each as {{{{column}}}}.",
+)
 
 
 def choose_reference(table: Table, places: list[int]) -> int | None:
@@ -285,7 +290,8 @@ def find_layout(table: Table, mapping: Mapping) -> Layout:
             found["question"] = _only_variable(table, {*found.values(), *criteria.values()})
     found["question"] = _question_within(table, found["question"], found["messages"], columns)
     if found["question"] is None and found["messages"] is None:
-        raise columns.missing(say("sheet.question", "the question"), flag_of("question_column"))
+        error = columns.missing(say("sheet.question", "the question"), flag_of("question_column"))
+        raise InputError(error.cause, joined([error.remedy, _OF_SEVERAL]))
     if mapping.option_columns:
         names = mapping.option_columns.split(",")
         options = [columns.named(name, flag_of("option_columns")) for name in names]
@@ -445,5 +451,6 @@ def _quotable_headings(table: Table, mapping: Mapping) -> list[str]:
     """
     keys = {*map(column_key, table.header), *map(own_name, table.header)}
     signs = sum(not keys.isdisjoint(map(column_key, mapping.names(role))) for role in NAMES)
+    signs += any(heading.startswith("__expected") for heading in table.header)
     lettered = [key for key in keys if OPTION.fullmatch(key) and not key.isdigit()]
     return table.name_like_headings() if signs + (len(lettered) > 1) > 1 else []

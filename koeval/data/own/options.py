@@ -198,3 +198,7 @@ def split_options(text: str) -> tuple[str, list[str]]:
         if stem and is_series and all(options) and "\n" not in options[-1]:
             found.append((stem, options))
     return found[0] if len(found) == 1 else (text, [])
+
+
+def names_an_option(key: str) -> bool:
+    return bool(OPTION.fullmatch(key) or _HANGUL_OPTION.fullmatch(key))
