@@ -31,6 +31,9 @@ from koeval.storage.store import Store
 from koeval.tasks.base import Task
 
 MOST_ITEMS = 2_000_000
+_NO_PASSAGE = say(
+    "run.passage_omitted", "The cases' passages were not sent. To send them, give --passage send."
+)
 
 
 async def prepare(services: Services, ref: RunRef) -> Step:
@@ -113,6 +116,8 @@ async def _freeze(services: Services, run: Run) -> None:
             notices.append(
                 say("run.data_no_worked", "The data has no worked examples, so the run is 0-shot.")
             )
+        if protocol.passage == "omit" and any(each.context for each in loaded.questions):
+            notices.append(_NO_PASSAGE)
         task = task_for(protocol, loaded.examples)
         await asyncio.to_thread(_check_size, loaded, task)
         if run.source:

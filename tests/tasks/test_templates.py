@@ -37,7 +37,7 @@ EXAM = [["question", "A", "B", "answer", "tier"], ["뭐?", "꽃", "풀", "B", "V
 
 
 def parse(rows, **mapping):
-    return parse_questions(as_csv(rows), "set.csv", Mapping(**mapping))
+    return parse_questions(as_csv(rows).encode(), "set.csv", Mapping(**mapping))
 
 
 def version(rows, newest=None, **mapping):
