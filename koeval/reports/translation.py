@@ -53,6 +53,7 @@ LABELS = {
     "question_column": say("field.question_column", "Question column"),
     "reasoning_effort": say("field.reasoning_effort", "Reasoning effort"),
     "repeats": say("field.repeats", "Repeats"),
+    "passage": say("field.passage", "The cases’ passages"),
     "replace": say("field.replace", "Replace a monitor of this name"),
     "require": say("field.require", "Requirements"),
     "requests_per_month": say("field.requests_per_month", "Requests a month"),

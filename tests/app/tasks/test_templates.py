@@ -62,7 +62,7 @@ def test_a_run_fills_its_columns_and_reuses_only_what_is_unchanged(app, endpoint
     app.run("shop", run_id="new", reuse="old")
     assert [c.messages[0]["content"] for c in endpoint.calls if "등급" in c.prompt] == ["등급 바뀜"]
     compared = json.loads(command("compare", "old", "new", "--json").stdout)
-    assert compared["overall"]["questions"] == 11
+    assert compared["questions"] == 11
     assert len(app.get("leaderboard")["boards"]) == 2
     assert app.run("shop", system=SYSTEM, batch=True)["counts"]["correct"] == 11
 
@@ -75,8 +75,8 @@ def test_variants_with_other_columns_are_compared_on_a_private_set(app, tmp_path
         "variants: {plain: {}, tier: {prompt_file: p.txt}}"
     )
     command = InProcessCli(tmp_path, KOEVAL_URL=app.host.url)
-    command("experiment", "run", "e.yaml", "--dry-run")
-    decided = json.loads(command("experiment", "run", "e.yaml", "--json").stdout)
+    command("experiment", "e.yaml", "--dry-run")
+    decided = json.loads(command("experiment", "e.yaml", "--json").stdout)
     assert decided["recommended"] == "tier"
 
     assert "tier" not in problem(app.post("shop", prompt="{{teir}}"), 400)
