@@ -62,6 +62,8 @@ class Prompt:
     tools: tuple[dict[str, Any], ...] = ()
     # For an application, which may take more than messages: the case's values by name.
     inputs: Mapping[str, str] = field(default_factory=dict)
+    # For a judge: the further scorer that asks, unless it is the task's own.
+    scorer: str = ""
 
     @property
     def has_tools(self) -> bool:
@@ -124,6 +126,8 @@ class Turn:
     reply: Reply
     # Of a reply that is reused: when the run that asked for it began.
     asked_at: datetime | None = None
+    # Of a verdict: see `Prompt`.
+    scorer: str = ""
 
 
 def estimate_tokens(text: str) -> int:

@@ -61,7 +61,7 @@ class Score:
     reasons: Mapping[str, str] = field(default_factory=dict)
     errors: Mapping[str, str] = field(default_factory=dict)
     unscored: Unscored | None = None
-    # Why a criterion has no score, where the main one stands.
+    # Why a criterion or a further scorer has no verdict, where the main one stands.
     unjudged: Unscored | None = None
 
     def without(self, names: Collection[str]) -> Self:
@@ -102,7 +102,7 @@ class Answer:
     @property
     def is_cut_off(self) -> bool:
         """Whether it lost to a token cap: with no answer, or with half a one that was judged."""
-        if self.outcome == "wrong" and self.verdicts:
+        if self.outcome == "wrong" and any(not turn.scorer for turn in self.verdicts):
             return any(turn.reply.ending == "length" for turn in self.turns)
         return self.outcome == "truncated"
 

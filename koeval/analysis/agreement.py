@@ -116,7 +116,7 @@ def _disagreement(answer: Answer, passed: bool) -> Disagreement:
         score=round(10 * answer.score.value, 6),
         question="\n\n".join([question.text, *(each.text for each in question.followups)]),
         reply="\n\n".join(turn.reply.text for turn in answer.turns),
-        verdicts=[turn.reply.text for turn in answer.verdicts],
+        verdicts=[turn.reply.text for turn in answer.verdicts if not turn.scorer],
     )
 
 

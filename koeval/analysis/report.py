@@ -14,6 +14,7 @@ from koeval.analysis.accuracy import (
     named_scores,
 )
 from koeval.analysis.decisions import ReportedDecision, decision_notices, reported_decision
+from koeval.analysis.losses import Losses, losses_notices, losses_of, nothing_found
 from koeval.analysis.unscored import scorer_warnings, unjudged_warning, unscored_warning
 from koeval.analysis.usage import Usage, count_cut_prompts, total_usage
 from koeval.config.options import Protocol
@@ -79,6 +80,8 @@ class Report(BaseModel):
     humans: AgainstHumans | None
     # Where each question was asked several times.
     stability: Stability | None
+    # Where the run has the score `retrieved`.
+    losses: Losses | None = None
     protocol: Protocol
     # The versions that the endpoint reported, with the number of replies from each.
     served_models: dict[str, int]
@@ -136,6 +139,7 @@ def build_report(run: Run, summary: Summary) -> Report:
         scores=named_scores(summary, findings.metrics or {}, scorer.meaning),
         letters=findings.letters,
         stability=findings.stability,
+        losses=losses_of(summary),
         served_models=dict(summary.usage["model"].served_models.most_common()),
         usage=usage["model"],
         judge_usage=usage.get("judge"),
@@ -149,6 +153,8 @@ def build_report(run: Run, summary: Summary) -> Report:
             *scorer_warnings(summary.scorer_errors, run.protocol.scorers),
         ],
     )
+    report.notices[:0] = losses_notices(report.losses)
+    report.warnings += nothing_found(summary)
     report.decision = reported_decision(run, report.questions, report.total_cost)
     if report.decision:
         report.notices[:0] = decision_notices(report.decision)

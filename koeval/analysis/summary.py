@@ -11,17 +11,20 @@ from koeval.scores import ACCURACY, UNANSWERED, Answer, Outcome
 from koeval.storage.records import Run
 from koeval.storage.scorecard import by_question
 from koeval.storage.summaries import GroupSums, ScoreSums, Summary
+from koeval.tasks.retrieval import RETRIEVED, lost_at, tests_a_retriever
 
 
 class Summariser:
     def __init__(self, run: Run) -> None:
         self.summary = Summary()
-        self._scorer = task_for(run.protocol).scorer
-        self._further = run.protocol.scorers
+        task = task_for(run.protocol)
+        self._scorer = task.scorer
+        self._protocol, self._further = run.protocol, run.protocol.scorers
         known = PLUGINS.load().benchmarks if run.protocol.plugin else BUILT_IN
         benchmark = known.get(run.benchmark)
         # Those that a plugin may fail to give.
         self._from_code = {ACCURACY, *self._further, *run.protocol.scorer_metrics}
+        self._from_code -= {name for name, each in task.further.items() if each.request}
         self._breakdowns = benchmark.breakdowns if benchmark else {}
 
     def passing(self, answers: Iterable[Answer]) -> Iterator[Answer]:
@@ -38,6 +41,8 @@ class Summariser:
                 self.summary.scores.setdefault(name, ScoreSums()).count(value)
             for name, amount in self._scorer.sums(self._tasks_own(group)).items():
                 scorer_sums[name] += amount
+            if RETRIEVED in self._further and (stage := lost_at(group)):
+                self.summary.lost.setdefault(stage, []).append(question.id)
             for answer in group:
                 self._add_replies(answer)
                 yield answer
@@ -60,6 +65,8 @@ class Summariser:
 
     def _add_replies(self, answer: Answer) -> None:
         summary = self.summary
+        if any(turn.reply.context for turn in answer.turns):
+            summary.with_passages += tests_a_retriever(answer.question, self._protocol)
         for role, usage in summary.usage.items():
             for turn in answer.paid_turns(role):
                 count_usage(usage, turn.reply)

@@ -19,7 +19,7 @@ from koeval.replies import Message, Prompt, Reply
 from koeval.scores import Metric, Score
 from koeval.tasks.base import BenchmarkDefaults
 from koeval.tasks.chat import TwoTurnTask
-from koeval.tasks.judged import JudgedScorer
+from koeval.tasks.judged import JudgedScorer, guided
 from koeval.tasks.verdicts import BRACKET_FORM
 from koeval.text.language import is_korean
 
@@ -59,7 +59,7 @@ class KoMTScorer(JudgedScorer):
         prompt = question.details["judge"][len(replies) - 1]
         texts = _texts(question, [reply.text.strip() for reply in replies])
         messages: list[Message] = [
-            {"role": "system", "content": self.guided(prompt["system"])},
+            {"role": "system", "content": guided(prompt["system"], self.protocol)},
             {"role": "user", "content": _PLACE.sub(lambda m: texts[m[1]], prompt["template"])},
         ]
         return Prompt(messages, verdict_form=self.form.template)

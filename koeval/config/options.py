@@ -46,6 +46,8 @@ PASS_MARK = 7.0
 Guidance = Annotated[str, StringConstraints(max_length=20_000)]
 # Options that say how a judge grades, and mean nothing without one.
 GRADING = {"pass_mark", "judge_guidance"}
+# The `rubric_version` of a run whose judge is asked only by further scorers.
+NO_RUBRIC = "none"
 
 # What a task may have, and an option may need. An error message completes "it is for ...".
 Feature = Literal[
@@ -271,6 +273,11 @@ class Protocol(Options):
     def with_parameters(self, role: Role, parameters: dict[str, Any]) -> "Protocol":
         field = "judge_parameters" if role == "judge" else "parameters"
         return self.model_copy(update={field: parameters})
+
+    @property
+    def is_graded(self) -> bool:
+        """Whether its task asks the judge, and not only a further scorer."""
+        return bool(self.judge) and self.rubric_version != NO_RUBRIC
 
     @property
     def has_baseline_judge(self) -> bool:

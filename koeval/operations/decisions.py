@@ -149,7 +149,7 @@ async def _rank(
 async def judge_agreement(services: Services, run_id: str, name: str, content: bytes) -> Agreement:
     run = await lookup.find(services, run_id)
     privacy.require_public(run, say("request.answers_cannot", "its answers cannot be labelled"))
-    if not run.protocol.judge:
+    if not run.protocol.is_graded:
         raise InputError(
             say("request.run_no_judge", "The run {run_id!r} has no judge.", run_id=run_id),
             say("request.name_run_judged", "Name a run with judged answers."),

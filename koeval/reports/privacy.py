@@ -9,6 +9,7 @@ from typing import Protocol, TypeVar
 
 from pydantic import BaseModel
 
+from koeval.analysis.losses import RETRIEVAL_WARNINGS, losses_notices
 from koeval.analysis.report import Report
 from koeval.analysis.schemas import Disclosure
 from koeval.analysis.usage import Usage
@@ -22,6 +23,7 @@ from koeval.questions import QuestionSet
 from koeval.reports.status import Estimate, RunStatus
 from koeval.scores import ACCURACY, GroupScore, NamedScore
 from koeval.storage.records import Problem, Run
+from koeval.tasks.retrieval import RETRIEVED
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -83,8 +85,6 @@ def require_public(subject: Run | Benchmark | SetInfo, consequence: str) -> None
 def check_options(benchmark: Benchmark, options: Options, extra_fields: Iterable[str]) -> None:
     if options.subjects or options.limit:
         require_public(benchmark, say("private.runs_whole", "it runs only whole"))
-    if benchmark.judged:
-        check_guidance(benchmark, options.judge_guidance)
     for name in set(extra_fields) - _SAMPLING_FIELDS:
         require_public(
             benchmark,
@@ -287,6 +287,7 @@ def stored_report(report: Report) -> Report:
     report.metrics = report.metrics and {
         n: v for n, v in report.metrics.items() if n in report.scores
     }
+    _hide_lost_cases(report)
     report.notices.append(_NOTICE)
     if report.stability:
         report.stability.positions = []
@@ -302,6 +303,17 @@ def stored_report(report: Report) -> Report:
         if left_out and round(questions * (1 - left_out), 6) < SMALLEST_PRIVATE_GROUP:
             group.accuracy_answered = None
     return report
+
+
+def _hide_lost_cases(report: Report) -> None:
+    """Where only some cases have `retrieved`, the counts would tell how the others went."""
+    told, found = losses_notices(report.losses), report.scores.get(RETRIEVED)
+    if not (found and found.questions == report.questions and not found.unscored):
+        report.losses = None
+    for _, cases in report.losses or ():
+        cases.ids = None
+    report.notices = [*losses_notices(report.losses), *(n for n in report.notices if n not in told)]
+    report.warnings = [each for each in report.warnings if found or each not in RETRIEVAL_WARNINGS]
 
 
 def _singles_out_a_few(score: NamedScore, report: Report) -> bool:

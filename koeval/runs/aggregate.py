@@ -9,6 +9,7 @@ from koeval.reports.writer import publish
 from koeval.runs import transitions
 from koeval.runs.buffer import merged_results
 from koeval.runs.gate import decision_after
+from koeval.runs.protocols import with_retrieved
 from koeval.runs.served_versions import version_problem
 from koeval.runs.services import Services
 from koeval.runs.steps import Ending, Step
@@ -16,6 +17,7 @@ from koeval.storage.blobs import DiskFullError, needing_temporary_files
 from koeval.storage.records import Problem, Run
 from koeval.storage.store import Store
 from koeval.storage.summaries import Summary
+from koeval.tasks.retrieval import RETRIEVED
 
 _GAVE_UP = Problem(
     code="activity_failed",
@@ -53,11 +55,17 @@ async def aggregate(services: Services, ending: Ending) -> Step:
 
 async def _end_with_report(store: Store, run: Run, folder: str, gave_up: bool) -> None:
     assert run.plan
-    versions = task_for(run.protocol).scoring_fields(run.source.scorers if run.source else ())
-    transitions.note_scoring(run, versions)
+    # Where only some scores are given, the others stay as they are.
+    only = run.source.scorers if run.source else []
+    transitions.note_scoring(run, task_for(run.protocol).scoring_fields(only))
     stopped_after = run.against and run.against.stopped_after
     async with merged_results(store, run, stopped_after or run.plan.shards) as merger:
         summary = merger.summary
+        # Only its replies show that a function or a log has a retriever.
+        if summary.with_passages and RETRIEVED not in run.protocol.scorers and not only:
+            transitions.note_scoring(run, dict(with_retrieved(run.protocol)))
+            await _end_with_report(store, run, folder, gave_up)
+            return
         if mixed := version_problem(run, summary):
             # A report would score two models' replies as one's.
             transitions.end(run, mixed, any_answer=False)

@@ -76,6 +76,7 @@ class ShardBuffer:
             retry_cap=retry_cap,
             attempt=run.attempt if request.role == "judge" else 0,
             is_rejected=isinstance(result, Fault) and result.kind == "rejected",
+            scorer=request.prompt.scorer,
         )
         self._add(transcript, request.step, entry)
         if cap and request.retries and reply.ending == "stop":

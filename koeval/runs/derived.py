@@ -134,7 +134,7 @@ def taken_over(position: int, answer: Answer, run: Run) -> Item:
         # A conversation goes on from its first reply that reached the cap.
         turns = takewhile(lambda turn: turn.reply.ending != "length", answer.turns)
         return Item(position, question, first, variant, tuple(turns))
-    verdicts = () if kind == "rejudge" else answer.verdicts
+    verdicts = () if kind == "rejudge" and not run.source.scorers else answer.verdicts
     given = answer.turns, answer.outcome, verdicts, answer.score if run.source.scorers else None
     return Item(position, question, Prompt([]), variant, *given)
 

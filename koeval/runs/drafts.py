@@ -24,12 +24,20 @@ from koeval.replies import ROLE_WORDS, Role
 from koeval.reports import privacy
 from koeval.runs.budget import share_cap
 from koeval.runs.lookup import find
-from koeval.runs.protocols import check_judge_is_named, default_caps, protocol_for
+from koeval.runs.protocols import (
+    check_judge_is_named,
+    check_retrieves,
+    default_caps,
+    judged_scorers,
+    protocol_for,
+    with_retrieved,
+)
 from koeval.runs.repeated_requests import with_addresses
 from koeval.runs.request import MOST_RUNS, RunRequest, request_hash
 from koeval.runs.services import Services
 from koeval.storage.decisions import Against, Rule
 from koeval.storage.records import STATUS_WORDS, Run, now
+from koeval.tasks.retrieval import RETRIEVED, tests_a_retriever
 from koeval.tasks.templates import placeholders_of, used_columns
 
 BY_BATCH = say(
@@ -136,7 +144,10 @@ async def draft_runs(services: Services, request: RunRequest) -> list[Run]:
     ]
     await _check_placeholders(services, drafts)
     base = await _base(services, request)
-    for draft in drafts:
+    for draft, (_, endpoint) in zip(drafts, pairs, strict=True):
+        check_retrieves(draft.model, draft.protocol, request.scorers)
+        if await _tests_a_retriever(services, draft, endpoint, base):
+            draft.protocol = with_retrieved(draft.protocol)
         draft.request_hash = with_addresses(digest, draft, services.settings)
         if is_function(draft.model):
             _give_caller(draft, request.caller)
@@ -170,6 +181,18 @@ def _give_caller(draft: Run, caller: str | None) -> None:
         draft, say("function.private", "its questions are not given to a function")
     )
     draft.caller = caller
+
+
+async def _tests_a_retriever(
+    services: Services, draft: Run, endpoint: Endpoint, base: Run | None
+) -> bool:
+    """Where that is known before any reply. Of a function, `aggregate` can tell."""
+    protocol, inherited = draft.protocol, base and RETRIEVED in base.protocol.scorers
+    is_own_set = protocol.set_version and protocol.app_inputs is not None
+    if not (is_own_set and (inherited or "CONTEXT" in endpoint.options)):
+        return False
+    loaded = await services.catalog.load(draft.benchmark, protocol)
+    return any(tests_a_retriever(question, protocol) for question in loaded.questions)
 
 
 async def _base(services: Services, request: RunRequest) -> Run | None:
@@ -246,7 +269,7 @@ def _with_judge_checked(
     check_judge_is_named(request, request.judge)
     if request.judge is None:
         return request
-    if not any(entry.benchmark.judged for entry in entries):
+    if not (judged_scorers(request.scorers) or any(entry.benchmark.judged for entry in entries)):
         names = some(entry.benchmark.name for entry in entries)
         raise InputError(
             say(

@@ -12,7 +12,7 @@ from koeval.config.prices import Price
 from koeval.errors import InputError
 from koeval.phrases import say
 from koeval.questions import QuestionSet
-from koeval.replies import Prompt, Reply
+from koeval.replies import Prompt, Reply, Turn
 from koeval.reports import privacy
 from koeval.reports.status import Estimate
 from koeval.runs.gate import paired_questions
@@ -28,6 +28,8 @@ from koeval.tasks.templates import placeholders_of
 # A bare letter, with the tokens that frame it.
 _SHORTEST_REPLY_TOKENS = 2
 _SHORTEST_REPLY = Reply("A")
+# Allowed for the passages of one reply, whose size is not known yet.
+_PASSAGE_TOKENS = 8_000
 # Azure ends an HTTP response at 230 s.
 _MOST_SECONDS = 180
 
@@ -41,6 +43,8 @@ class _Requests:
     input_tokens: int = 0
     # How many of the model's replies their prompts hold.
     quoted_replies: int = 0
+    # How many of those come with whatever an application retrieves.
+    passages: int = 0
 
     def add(self, prompt: Prompt, quoted_replies: int, times: int) -> None:
         self.count += times
@@ -51,6 +55,7 @@ class _Requests:
         """From every reply being one letter, to every reply reaching its cap."""
         shortest = self.count * min(_SHORTEST_REPLY_TOKENS, cap)
         most_input = self.input_tokens + self.quoted_replies * reply_tokens
+        most_input += self.passages * _PASSAGE_TOKENS
         if price is None:
             return None
         return (
@@ -133,15 +138,20 @@ def _estimate(run: Run, loaded: QuestionSet, items: Iterable[Item], times: int) 
     for role in roles_to_probe(run):
         (judge if role == "judge" else model).add(probe_prompt(run), 0, 1)
     for item in items:
-        replies, kept = [turn.reply for turn in item.given], len(item.given)
+        turns, kept = [*item.given], len(item.given)
+        replies = [turn.reply for turn in turns]
         prompt = task.next_prompt(item.question, replies, item.variant) if kept else item.prompt
         while prompt:
             model.add(prompt, len(replies) - kept, times)
             replies.append(_SHORTEST_REPLY)
+            turns.append(Turn(prompt.messages, _SHORTEST_REPLY))
             prompt = task.next_prompt(item.question, replies, item.variant)
-        for turns, prompt in enumerate(task.scorer.judge_prompts(item.question, replies), 1):
-            if turns > len(item.given_verdicts):
-                judge.add(prompt, max(min(turns, len(replies)) - kept, 0), times)
+        given = [turn.prompt for turn in item.given_verdicts]
+        for count, prompt in enumerate(task.judge_prompts(item.question, turns), 1):
+            if prompt.messages not in given:
+                quoted = max((len(turns) if prompt.scorer else min(count, len(turns))) - kept, 0)
+                judge.add(prompt, quoted, times)
+                judge.passages += quoted * times if prompt.scorer else 0
     cost = model.cost(run.prices.get("model"), protocol.max_tokens, protocol.max_tokens)
     judge_cost = judge.cost(
         run.prices.get("judge"), protocol.max_tokens, token_cap(judge.parameters)

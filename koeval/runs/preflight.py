@@ -38,7 +38,8 @@ class Preflight:
         self._run = run
         self._buffer = buffer
         self._has_answered = has_answered
-        self._scorer = task_for(run.protocol).scorer
+        self._task = task_for(run.protocol)
+        self._scorer = self._task.scorer
         self._askers = Askers(services, run)
         self._retries = RetryPolicy(
             tries={"rejected": 3, "transient": _QUESTIONS_TRIED},
@@ -80,7 +81,7 @@ class Preflight:
     async def _answer_one(self) -> Problem | None:
         left = self._buffer.unanswered()
         if self._run.protocol.judge:
-            left.sort(key=lambda each: not self._scorer.is_judged(each.item.question))
+            left.sort(key=lambda each: not self._task.is_judged(each.item.question))
         unscored: Counter[Unscored] = Counter()
         asked = 0
         # The question that is in the middle of its turns and verdicts.
@@ -134,7 +135,7 @@ class Preflight:
         return None
 
     def _judge_is_untried(self, transcript: Transcript) -> bool:
-        is_judged = self._scorer.is_judged(transcript.item.question)
+        is_judged = self._task.is_judged(transcript.item.question)
         has_verdict = transcript.score and transcript.answer().verdicts
         # A resumed run may have only its worst questions left.
         return is_judged and not has_verdict and not self._has_answered

@@ -87,13 +87,13 @@ async def _prepare(services: Services, ref: RunRef) -> Step | Problem:
 
 async def _shard_to_try(store: Store, run: Run, shards: set[int]) -> ShardBuffer | None:
     """The first with a question for the judge, if there is one."""
-    first, scorer = None, task_for(run.protocol).scorer
+    first, task = None, task_for(run.protocol)
     # A gate looks only at the first shards, and must not pay for an answer outside them.
     searches = run.protocol.judge and not (run.against and run.against.is_staged)
     for shard in sorted(shards):
         buffer = await ShardBuffer.open(store, run, shard)
         first = first or buffer
-        if not searches or any(scorer.is_judged(t.item.question) for t in buffer.unanswered()):
+        if not searches or any(task.is_judged(t.item.question) for t in buffer.unanswered()):
             return buffer
     return first
 

@@ -7,6 +7,7 @@ from koeval.benchmarks import PLUGINS, further_scorers, task_for
 from koeval.benchmarks.base import Benchmark
 from koeval.config.options import (
     GRADING,
+    NO_RUBRIC,
     JudgeParameters,
     Options,
     Protocol,
@@ -21,9 +22,15 @@ from koeval.reports import privacy
 from koeval.runs.request import RunRequest
 from koeval.scores import NUMBER, SHARE
 from koeval.tasks.base import Task
+from koeval.tasks.built_in_scorers import BUILT_IN_SCORERS
+from koeval.tasks.retrieval import RETRIEVED
 from koeval.tasks.templates import names_the_passage
 
 _JUDGE_PARAMETERS = {"max_tokens": 4096, "temperature": 0}
+_GIVE_JUDGE = say(
+    "run.give_judge",
+    "Give --judge PROVIDER:NAME. To try it with no key, give --judge baseline:random.",
+).in_console(say("console.under_judge_choose", "Under Judge, choose the model that grades them."))
 _FEATURES = {
     "generated replies": say("task.generated_replies", "generated replies"),
     "multiple choice": say("task.multiple_choice", "multiple choice"),
@@ -49,7 +56,11 @@ def protocol_for(
     _refuse_needless_options(request, task)
     named = "extractor" in request.model_fields_set
     subjects = benchmark.select(request.subjects) if request.subjects else None
-    unused = set() if benchmark.judged else GRADING
+    asks_judge = benchmark.judged or judged_scorers(request.scorers)
+    if asks_judge:
+        privacy.check_guidance(benchmark, request.judge_guidance)
+    unused = set() if benchmark.judged else {"pass_mark"} if asks_judge else GRADING
+    graded = task if benchmark.judged else None
     asked = Protocol.model_validate(
         request.model_dump(include=set(Options.model_fields) - unused)
         | {
@@ -69,7 +80,7 @@ def protocol_for(
             "scorers": sorted(set(request.scorers)),
             "plugin": benchmark.plugin,
         }
-        | (judged_by(request.judge, request, benchmark.name, task) if benchmark.judged else {})
+        | (judged_by(request.judge, request, benchmark.name, graded) if asks_judge else {})
     )
     # Handed the right passage, a service would pass with a broken retriever.
     retrieves = app_inputs is not None and benchmark.version and not names_the_passage(asked)
@@ -87,9 +98,39 @@ def checked_scoring(
     for name in sorted(set(asked) - task.further.keys()):
         cause = say("plugin.no_scorer", "There is no scorer {name!r}.", name=name)
         raise PLUGINS.load().missing(name, cause, further_scorers([name]))
+    for name in judged_scorers(asked):
+        if protocol.judge is None:
+            cause = say("run.scorer_needs_judge", "The scorer {name} needs a judge.", name=name)
+            raise InputError(cause, _GIVE_JUDGE)
+        if "generated replies" not in task.features:
+            raise _no_meaning(f"--scorer {name}", type(task), "generated replies")
     declared = (name for name in asked if task.scorer.metric(name) not in (NUMBER, SHARE))
     check_score_names(asked, {*task.scorer.metrics, *declared})
     return task.scoring_fields(only)
+
+
+def with_retrieved(protocol: Protocol) -> Protocol:
+    """For a run that is seen to have a retriever and expected documents. It costs nothing."""
+    protocol = protocol.model_copy(update={"scorers": sorted({*protocol.scorers, RETRIEVED})})
+    return protocol.model_copy(update=task_for(protocol).scoring_fields([RETRIEVED]))
+
+
+def check_retrieves(model: str, protocol: Protocol, asked: Collection[str]) -> None:
+    if RETRIEVED in asked and protocol.app_inputs is None:
+        raise InputError(
+            say(
+                "run.retrieves_nothing",
+                "The scorer retrieved is for an application, and {model} is a bare model, which "
+                "retrieves nothing.",
+                model=model,
+            ),
+            say("run.leave_out", "Leave it out."),
+        )
+
+
+def judged_scorers(names: Collection[str]) -> list[str]:
+    """Those that ask the judge. No plugin's does."""
+    return [name for name, each in BUILT_IN_SCORERS.items() if each.request and name in names]
 
 
 def check_score_names(scorers: Collection[str], taken: Container[str]) -> None:
@@ -107,9 +148,15 @@ def check_score_names(scorers: Collection[str], taken: Container[str]) -> None:
 
 
 def judged_by(
-    judge: str | None, given: JudgeParameters, benchmark: str, task: type[Task]
+    judge: str | None, given: JudgeParameters, benchmark: str, task: type[Task] | None
 ) -> dict[str, object]:
-    """The protocol's fields for a run under `judge`."""
+    """The protocol's fields for a run under `judge`. With no `task`, only scorers ask it."""
+    fields = {
+        "judge": judge,
+        "judge_parameters": _JUDGE_PARAMETERS | given.given_judge_parameters(),
+    }
+    if task is None:
+        return {**fields, "rubric_version": NO_RUBRIC}
     if judge is None:
         raise InputError(
             say(
@@ -117,16 +164,10 @@ def judged_by(
                 "{benchmark} has open answers, which need a judge.",
                 benchmark=benchmark,
             ),
-            say(
-                "run.give_judge",
-                "Give --judge PROVIDER:NAME. To try it with no key, give --judge baseline:random.",
-            ).in_console(
-                say("console.under_judge_choose", "Under Judge, choose the model that grades them.")
-            ),
+            _GIVE_JUDGE,
         )
     return {
-        "judge": judge,
-        "judge_parameters": _JUDGE_PARAMETERS | given.given_judge_parameters(),
+        **fields,
         "rubric_version": task.scorer_class.rubric_version,
         "scorer_version": task.scorer_class.version,
     }
@@ -169,19 +210,23 @@ def _refuse_needless_options(request: RunRequest, task: type[Task]) -> None:
     traits = traits_of(RunRequest)
     for name in request.model_dump(exclude_defaults=True):
         if (needed := traits[name].needs) and needed not in task.features:
-            raise InputError(
-                say(
-                    "run.no_meaning",
-                    "{flag} has no meaning for {title}: it is for {features}.",
-                    flag=flag_of(name),
-                    title=task.title,
-                    features=_FEATURES[needed],
-                ),
-                say(
-                    "run.leave_out_choose",
-                    "Leave it out, or choose a benchmark or a --scoring that takes it.",
-                ),
-            )
+            raise _no_meaning(flag_of(name), task, needed)
+
+
+def _no_meaning(flag: str, task: type[Task], needed: str) -> InputError:
+    return InputError(
+        say(
+            "run.no_meaning",
+            "{flag} has no meaning for {title}: it is for {features}.",
+            flag=flag,
+            title=task.title,
+            features=_FEATURES[needed],
+        ),
+        say(
+            "run.leave_out_choose",
+            "Leave it out, or choose a benchmark or a --scoring that takes it.",
+        ),
+    )
 
 
 def _shots(request: RunRequest, benchmark: Benchmark, slot: Benchmark) -> int:

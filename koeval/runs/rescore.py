@@ -21,11 +21,13 @@ from koeval.runs.derived import (
 from koeval.runs.drafts import slug
 from koeval.runs.protocols import (
     check_judge_is_named,
+    check_retrieves,
     check_score_names,
     checked_extractor,
     checked_scoring,
     default_caps,
     judged_by,
+    judged_scorers,
 )
 from koeval.runs.request import RescoreRequest
 from koeval.runs.services import Services
@@ -33,6 +35,8 @@ from koeval.scores import Answer
 from koeval.storage.records import Run
 from koeval.storage.results import require_answers
 from koeval.storage.sources import RunSource
+
+_ONE_AT_A_TIME = "Give one at a time."
 
 
 async def rescore(
@@ -43,8 +47,9 @@ async def rescore(
     # Refuses a run that has no results yet.
     card = await services.store.results.scorecard(run)
     check_score_names(request.scorers, card.further.keys() - set(run.protocol.scorers))
+    check_retrieves(run.model, run.protocol, request.scorers)
     named = request.run_id is not None
-    if request.pass_mark is not None and not run.protocol.judge:
+    if request.pass_mark is not None and not run.protocol.is_graded:
         raise InputError(f"The run {run.run_id!r} has no judged answers.", "Leave out --pass-mark.")
     # In a thread, since it may load plugins.
     draft = await asyncio.to_thread(_draft, services, run, request)
@@ -57,8 +62,8 @@ async def rescore(
 
 
 def _draft(services: Services, run: Run, request: RescoreRequest) -> Run:
-    if request.judge:
-        return _judged_again(services, run, request, request.judge)
+    if judge := request.judge or (judged_scorers(request.scorers) and run.protocol.judge):
+        return _judged_again(services, run, request, judge)
     asked, grading = sorted(set(request.scorers)), _grading(run, request)
     source = RunSource(kind="rescore")
     if asked and not grading and "extractor" not in request.model_fields_set:
@@ -98,15 +103,27 @@ def _scoring(
 
 
 def _judged_again(services: Services, run: Run, request: RescoreRequest, judge: str) -> Run:
-    if not run.protocol.judge:
+    own, asking = run.protocol, judged_scorers(request.scorers)
+    if not (own.judge or asking):
         raise InputError(f"The run {run.run_id!r} has no judged answers.", "Leave out --judge.")
+    if asking and run.imported:
+        cause = f"The run {run.run_id!r} is from a result file, which holds no passages."
+        raise InputError(cause, f"Leave out --scorer {asking[0]}.")
+    if asking and request.pass_mark is not None and not request.judge:
+        raise InputError(f"--pass-mark and --scorer {asking[0]} each make a run.", _ONE_AT_A_TIME)
     if "extractor" in request.model_fields_set and request.extractor != run.protocol.extractor:
-        raise InputError("--judge and --extractor each make a run.", "Give one at a time.")
+        raise InputError("--judge and --extractor each make a run.", _ONE_AT_A_TIME)
     endpoint = resolve(judge, services.settings)
-    changes = judged_by(endpoint.label, request, run.benchmark, type(task_for(run.protocol)))
-    changes |= _grading(run, request)
-    run_id = request.run_id or f"{run.run_id[:150]}-{slug(endpoint.model)}"
-    draft = derived_draft(run, RunSource(kind="rejudge"), run_id, _scoring(run, request, changes))
+    task = type(task_for(own)) if own.is_graded else None
+    changes = judged_by(endpoint.label, request, run.benchmark, task) | _grading(run, request)
+    source, suffix = RunSource(kind="rejudge"), slug(endpoint.model)
+    is_as_before = not (request.given_judge_parameters() or _grading(run, request))
+    # Only a judge that is new to the run, or the run's own, can add to the scores as they are.
+    if asking and (not own.judge or (own.judge == endpoint.label and is_as_before)):
+        source.scorers = sorted(set(request.scorers))
+        changes, suffix = {} if own.judge else changes, slug("-".join(source.scorers))
+    run_id = request.run_id or f"{run.run_id[:150]}-{suffix}"
+    draft = derived_draft(run, source, run_id, _scoring(run, request, changes, source.scorers))
     draft.limits, draft.default_caps = request.limits(), default_caps(request, draft.protocol)
     return draft
 

@@ -24,6 +24,7 @@ from koeval.runs import transitions
 from koeval.runs.derived import count_kept, first_asked, source_run
 from koeval.runs.drafts import draft_runs
 from koeval.runs.lookup import find
+from koeval.runs.protocols import judged_scorers
 from koeval.runs.request import RunRequest
 from koeval.runs.served_versions import WITHOUT_REUSE, is_version
 from koeval.runs.services import Services
@@ -84,12 +85,14 @@ def _check_request(request: RunRequest, suites: Iterable[str]) -> None:
 
 def _completed(request: RunRequest, old: Run, is_judged: bool) -> RunRequest:
     features = task_for(old.protocol).features
+    scorers = request.scorers if "scorers" in request.model_fields_set else old.protocol.scorers
+    graded = {"pass_mark"} if judged_scorers(scorers) else {"judge", *GRADING}
     taken = {
         name: getattr(old.protocol, name)
         for name, traits in traits_of(Options).items()
         if name not in request.model_fields_set
         and traits.needs in (None, *features)
-        and (is_judged or name not in ("judge", *GRADING))
+        and (is_judged or name not in graded)
     }
     if taken.get("system") and not old.protocol.fills_braces:
         taken["system"] = escaped(taken["system"])
@@ -312,13 +315,15 @@ class Matches:
         readable = [
             each
             for each in answer.verdicts
-            if self._may_keep("judge", each.reply) and task.scorer.can_read(each.reply, replies)
+            if self._may_keep("judge", each.reply) and task.can_read(each, turns)
         ]
         verdicts: list[Turn] = []
-        for prompt in task.scorer.judge_prompts(question, replies):
-            if not (turn := next((t for t in readable if t.prompt == prompt.messages), None)):
-                break
-            verdicts.append(turn)
+        has_gap = False
+        for prompt in task.judge_prompts(question, turns):
+            turn = next((t for t in readable if t.prompt == prompt.messages), None)
+            # The task's own are known by their order.
+            has_gap |= turn is None
+            verdicts += [turn] if turn and (prompt.scorer or not has_gap) else []
         return replace(
             item, given=tuple(turns), earlier_outcome=answer.outcome, given_verdicts=tuple(verdicts)
         )
@@ -343,12 +348,12 @@ class Matches:
         reused.answers += item.has_all_replies
         reused.asked += not item.has_all_replies
         reused.verdicts += len(item.given_verdicts)
-        scorer, question = self._task.scorer, item.question
+        task, question = self._task, item.question
         if item.has_all_replies:
-            prompts = scorer.judge_prompts(question, [turn.reply for turn in item.given])
+            prompts = task.judge_prompts(question, item.given)
             lacks = {"judge": len(prompts) > len(item.given_verdicts)}
         else:
-            lacks = {"model": True, "judge": scorer.is_judged(question)}
+            lacks = {"model": True, "judge": task.is_judged(question)}
         for role in filter(lacks.get, ROLES):
             self.to_ask.add(question.id)
             source.to_ask += [] if role in source.to_ask else [role]

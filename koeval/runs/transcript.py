@@ -1,6 +1,5 @@
 """One item's replies so far, and what is to be asked next."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 from typing import NamedTuple
@@ -85,6 +84,15 @@ class Request(NamedTuple):
         return role_of(self.step)
 
 
+class _Grading(NamedTuple):
+    """One of the judge's prompts, and what has come of it."""
+
+    prompt: Prompt
+    said: list[Turn]
+    # The last of those that can be read.
+    verdict: Reply | None
+
+
 class Transcript:
     def __init__(self, number: int, item: Item, task: Task, run: Run) -> None:
         # Of the item, within its shard.
@@ -116,9 +124,11 @@ class Transcript:
         """Why the judge gave it no score. One on any criterion shows that the judge works."""
         if not self._has_unusable_verdict():
             return None
-        if self.item.question.criteria and any(self._verdicts()):
+        gradings = self._gradings()
+        first = next(each for each in gradings if each.said and not each.verdict)
+        if self._stands_alone(first.prompt) and any(each.verdict for each in gradings):
             return None
-        return score_without_verdict(self.entries[max(self.entries)].reply).unscored
+        return score_without_verdict(first.said[-1].reply).unscored
 
     def next_request(self) -> Request | None:
         """None once there is all that a score needs."""
@@ -134,27 +144,41 @@ class Transcript:
             return self._request("model", with_inputs(prompt, item.question, task.protocol))
         if "judge" not in self._run.asked_models:
             return None
-        prompts = task.scorer.judge_prompts(item.question, replies)
-        if not (lacking := self._lacking(len(prompts))):
+        if not (lacking := [each.prompt for each in self._gradings() if not each.verdict]):
             return None
-        place = (self._worth_asking() or lacking)[0] if len(lacking) > 1 else lacking[0]
-        self._check_version(
-            task.scorer.rubric_version, task.protocol.rubric_version, say("run.rubric", "rubric")
-        )
-        return self._request("judge", prompts[place])
+        prompt = (self._worth_asking() or lacking)[0] if len(lacking) > 1 else lacking[0]
+        if not prompt.scorer:
+            versions = task.scorer.rubric_version, task.protocol.rubric_version
+            self._check_version(*versions, say("run.rubric", "rubric"))
+        return self._request("judge", prompt)
 
     def compute_score(self) -> Score:
         score, names = self.item.kept_score, self._task.protocol.scorers
-        if score and self._run.source:
-            names = self._run.source.scorers
-        else:
+        if score is None:
             score = self._main_score()
             check_score_names(names, {*score.metrics, *score.errors} if names else ())
-        if not names:
+        return self._with_further(score, self._turns("model"), self._turns("judge"))
+
+    @property
+    def _further_names(self) -> list[str]:
+        source = self._run.source
+        return source.scorers if source and self.item.kept_score else self._task.protocol.scorers
+
+    def _with_further(self, score: Score, turns: list[Turn], verdicts: list[Turn]) -> Score:
+        if not (names := self._further_names):
             return score
-        item, turns, verdicts = self.item, self._turns("model"), self._turns("judge")
+        item, task, lacking = self.item, self._task, dict[str, Score]()
+        for each in self._gradings() if any(s.request for s in task.further.values()) else ():
+            if (name := each.prompt.scorer) and not each.verdict:
+                last = next((t.reply for t in reversed(verdicts) if t.scorer == name), None)
+                lacking[name] = score_without_verdict(last or NOT_ASKED)
         answer = Answer(item.question, tuple(turns), score, item.variant, tuple(verdicts))
-        return with_further_scores(self._task, self._run, answer, names)
+        score = with_further_scores(task, self._run, answer, [n for n in names if n not in lacking])
+        if not (lacking and score.outcome != "failed"):
+            return score if score.errors or not score.unjudged else replace(score, unjudged=None)
+        errors = {**score.errors, **{name: each.reason for name, each in lacking.items()}}
+        cause = score.unjudged or next(iter(lacking.values())).unscored
+        return replace(score.without(lacking), errors=errors, unjudged=cause)
 
     def _main_score(self) -> Score:
         replies = self._usable(self._turns("model"))
@@ -164,7 +188,7 @@ class Transcript:
         question, scorer = self.item.question, self._task.scorer
         verdicts = [each for each in self._verdicts() if each]
         # A run that asks no judge has only the verdicts that it was given.
-        given = self.item.given_verdicts
+        given = any(not turn.scorer for turn in self.item.given_verdicts)
         if given and len(verdicts) < len(scorer.judge_prompts(question, replies)):
             return self._score_in_part()
         return main_score(self._task, self._run, question, replies, verdicts)
@@ -176,7 +200,7 @@ class Transcript:
             assert request, "An item with nothing left to ask has been scored."
             failure = self.entries.get(request.step)
             score = Score(outcome="failed", reason="failed")
-            if self._has_unusable_verdict() and self._has_tried_each_criterion():
+            if self._has_unusable_verdict() and self._has_tried_each():
                 score = self._score_in_part()
             elif (
                 not failure
@@ -185,22 +209,21 @@ class Transcript:
             ):
                 score = replace(score, reason=objection.cause)
             else:
-                missing = Turn(request.prompt.messages, failure.reply if failure else NOT_ASKED)
+                prompt, reply = request.prompt, failure.reply if failure else NOT_ASKED
+                missing = Turn(prompt.messages, reply, scorer=prompt.scorer)
                 (verdicts if request.role == "judge" else turns).append(missing)
                 if failure and failure.is_rejected:
-                    in_part = request.role == "judge" and self.item.question.criteria
-                    score = self._score_in_part(failure.reply) if in_part else _REJECTED
+                    in_part = request.role == "judge" and self._stands_alone(prompt)
+                    score = self._score_in_part(missing) if in_part else _REJECTED
+            # Most further scorers need only the replies, so a lacking verdict costs them nothing.
+            score = self._with_further(score, turns, verdicts)
         replaced = tuple(
             self._turn(entry)
             for step, entry in self.entries.items()
             if entry.retry_cap and role_of(step) == "model"
         )
         question, variant = self.item.question, self.item.variant
-        answer = Answer(question, tuple(turns), score, variant, tuple(verdicts), replaced)
-        # A further scorer needs only the replies, so a verdict that is lacking costs it nothing.
-        if self.score is None and (names := self._task.protocol.scorers):
-            return replace(answer, score=with_further_scores(self._task, self._run, answer, names))
-        return answer
+        return Answer(question, tuple(turns), score, variant, tuple(verdicts), replaced)
 
     def _request(self, role: Role, prompt: Prompt) -> Request:
         own = [e for step, e in self.entries.items() if self._is_reply(step, e, role)]
@@ -227,36 +250,54 @@ class Transcript:
         return role_of(step) == role and entry.reply.ending != "failed"
 
     def _turn(self, entry: StoredReply) -> Turn:
-        return Turn(entry.prompt or self.item.prompt.messages, entry.reply)
+        return Turn(entry.prompt or self.item.prompt.messages, entry.reply, scorer=entry.scorer)
 
     def _usable(self, turns: list[Turn]) -> list[Reply]:
         """Like an unreadable verdict, any other reply stays stored, and is asked for again."""
         return [turn.reply for turn in turns if not self._task.scorer.objection(turn.reply)]
 
+    def _own_verdicts(self) -> list[Turn]:
+        return [turn for turn in self._turns("judge") if not turn.scorer]
+
     def _verdicts(self) -> list[Reply | None]:
-        return self._task.scorer.readable(self._turns("judge"), self._turns("model"))
+        """Those for the task's own scorer."""
+        return self._task.scorer.readable(self._own_verdicts(), self._turns("model"))
 
-    def _lacking(self, count: int) -> list[int]:
-        """The places of those of the judge's prompts that have no score."""
-        verdicts = self._verdicts()
-        return [n for n in range(count) if n >= len(verdicts) or not verdicts[n]]
+    def _gradings(self) -> list[_Grading]:
+        """Of the scorers whose scores this run gives."""
+        task, sent = self._task, dict[str, list[Turn]]()
+        turns = [turn for turn in self._turns("model") if not task.scorer.objection(turn.reply)]
+        for turn in self._own_verdicts():
+            sent.setdefault(repr(turn.prompt), []).append(turn)
+        # The task's own are known by their order, since another release may have worded them.
+        own, gradings = iter(sent.values()), []
+        for prompt in task.judge_prompts(self.item.question, turns) if turns else ():
+            if self.item.kept_score and prompt.scorer not in self._further_names:
+                continue
+            same = [turn for turn in self._turns("judge") if turn.prompt == prompt.messages]
+            said = same if prompt.scorer else next(own, [])
+            readable = (turn.reply for turn in reversed(said) if task.can_read(turn, turns))
+            gradings.append(_Grading(prompt, said, next(readable, None)))
+        return gradings
 
-    def _judge_prompts(self) -> Sequence[Prompt]:
-        replies = self._usable(self._turns("model"))
-        return self._task.scorer.judge_prompts(self.item.question, replies)
+    def _stands_alone(self, prompt: Prompt) -> bool:
+        """A criterion and a further scorer have scores of their own. A turn needs the others."""
+        return bool(prompt.scorer or self.item.question.criteria)
 
-    def _worth_asking(self) -> list[int]:
-        lacking = self._lacking(len(self._judge_prompts()))
-        sent = dict.fromkeys(repr(turn.prompt) for turn in self._turns("judge"))
+    def _worth_asking(self) -> list[Prompt]:
         last = {
             repr(self._turn(entry).prompt): entry
             for step, entry in self.entries.items()
             if self._is_reply(step, entry, "judge")
         }
-        spent = {n for n, each in enumerate(sent) if each in last and self._is_spent(last[each])}
-        # A criterion has a score of its own. A turn's is of no use without the earlier ones.
-        useful = lacking if self.item.question.criteria else lacking[:1]
-        return [place for place in useful if place not in spent]
+        spent = {prompt for prompt, entry in last.items() if self._is_spent(entry)}
+        lacking = [each for each in self._gradings() if not each.verdict]
+        return [
+            each.prompt
+            for each in lacking
+            if (each is lacking[0] or self._stands_alone(each.prompt))
+            and not (each.said and repr(each.said[0].prompt) in spent)
+        ]
 
     def _is_spent(self, verdict: StoredReply) -> bool:
         """A verdict is asked for once an attempt. One that was cut off would be cut off again."""
@@ -268,17 +309,21 @@ class Transcript:
         step = max(self.entries, default=0)
         if role_of(step) == "model" or self.score or (entry := self.entries[step]).retry_cap:
             return False
-        return entry.reply.ending != "failed" and None in self._verdicts()
+        unread = (each.said and not each.verdict for each in self._gradings())
+        return entry.reply.ending != "failed" and any(unread)
 
-    def _has_tried_each_criterion(self) -> bool:
-        criteria = self.item.question.criteria
-        return not criteria or len(self._verdicts()) == len(self._judge_prompts())
+    def _has_tried_each(self) -> bool:
+        return all(each.said for each in self._gradings() if self._stands_alone(each.prompt))
 
-    def _score_in_part(self, *rejected: Reply) -> Score:
-        last = {repr(turn.prompt): turn.reply for turn in self._turns("judge")}.values()
+    def _score_in_part(self, *rejected: Turn) -> Score:
+        refusals = [turn.reply for turn in rejected if not turn.scorer]
+        own = [each for each in self._gradings() if not each.prompt.scorer]
+        if not refusals and all(each.verdict for each in own):
+            return self.item.kept_score or self._main_score()
+        last = {repr(turn.prompt): turn.reply for turn in self._own_verdicts()}.values()
         verdicts = [read or said for read, said in zip(self._verdicts(), last, strict=True)]
         replies = self._usable(self._turns("model"))
-        return self._task.scorer.score_in_part(self.item.question, replies, [*verdicts, *rejected])
+        return self._task.scorer.score_in_part(self.item.question, replies, [*verdicts, *refusals])
 
     def _last_try_failed(self) -> bool:
         if not self.entries:

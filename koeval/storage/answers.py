@@ -37,7 +37,7 @@ _FAILED = "-failed"
 _DEFAULTS = dataclasses.asdict(Reply())
 # A table has no lists, so these are stored as JSON.
 _TUPLES = [name for name, default in _DEFAULTS.items() if default == ()]
-_PLAIN_FIELDS = ("scorer_version", "retry_cap", "attempt", "is_rejected")
+_PLAIN_FIELDS = ("scorer_version", "retry_cap", "attempt", "is_rejected", "scorer")
 _SCORE = TypeAdapter(Score)
 _ENTRIES = TypeAdapter(dict[int, StoredReply])
 

@@ -53,6 +53,8 @@ class StoredReply:
     attempt: int = 0
     # For a failure: the endpoint refused this request, and not for an outage.
     is_rejected: bool = False
+    # For a verdict: see `Prompt`.
+    scorer: str = ""
 
 
 def role_of(step: int) -> Role:

@@ -101,6 +101,10 @@ class Summary:
     failure: str = ""
     # The outcomes that differ from those in the run that the replies are taken from.
     changed: int = 0
+    # The answers that came with passages, to cases that test a retriever.
+    with_passages: int = 0
+    # In a run that has `retrieved`: the lost cases' ids, by the stage that lost them.
+    lost: dict[str, list[str]] = field(default_factory=dict)
 
     def group(self, grouping: str, name: str) -> GroupSums:
         named = self.groups.setdefault(grouping, {})
@@ -125,6 +129,9 @@ class Summary:
             self.usage[role].add(usage)
         self.long_prompts += other.long_prompts
         self.changed += other.changed
+        self.with_passages += other.with_passages
+        for stage, ids in other.lost.items():
+            self.lost.setdefault(stage, []).extend(ids)
         self.unscored += other.unscored
         self.unjudged += other.unjudged
         self.rejection = self.rejection or other.rejection

@@ -130,7 +130,7 @@ class Scorer(ABC):
 
     def score_names(self, questions: Sequence[Question]) -> set[str]:
         """The further scores that it is known to give, before anything is asked."""
-        return {*self.metrics, *([PASS_RATE] if self.protocol.judge else [])}
+        return {*self.metrics, *([PASS_RATE] if self.protocol.is_graded else [])}
 
     def further_scores(self, answer: Answer) -> dict[str, float | None]:
         """Without the main one. A scorer may add those that follow from what is stored."""
@@ -138,7 +138,7 @@ class Scorer(ABC):
         del scores[ACCURACY]
         if answer.reply.ending == "failed":
             scores |= dict.fromkeys(self.protocol.scorers)
-        if self.protocol.judge:
+        if self.protocol.is_graded:
             scores[PASS_RATE] = None if answer.score.unscored else answer.outcome == "correct"
         return scores
 
@@ -228,11 +228,33 @@ class Task(ABC):
             metrics = {name: metrics[name] for name in self.protocol.scorers if name in metrics}
             for name, metric in self.scorer.metrics.items():
                 metrics[name] = replace(metric, version=str(version))
-        metrics |= {n: each.metric for n, each in self.further.items() if not only or n in only}
+        metrics |= {n: self._metric_of(s) for n, s in self.further.items() if not only or n in only}
         return {
             "scorer_version": self.protocol.scorer_version if only else version,
             "scorer_metrics": dict(sorted(metrics.items())),
         }
+
+    def _metric_of(self, scorer: FurtherScorer) -> Metric:
+        """Another judge's score is another score."""
+        version = f"{scorer.metric.version}, by {self.protocol.judge}"
+        return replace(scorer.metric, version=version) if scorer.request else scorer.metric
+
+    def judge_prompts(self, question: Question, turns: Sequence[Turn]) -> list[Prompt]:
+        """Its own scorer's, and then one for each further scorer that asks the judge."""
+        prompts = [*self.scorer.judge_prompts(question, [turn.reply for turn in turns])]
+        for name, each in self.further.items():
+            if each.request and (prompt := each.request.prompt(self.protocol, question, turns)):
+                prompts.append(replace(prompt, scorer=name))
+        return prompts
+
+    def can_read(self, verdict: Turn, turns: Sequence[Turn]) -> bool:
+        if not verdict.scorer:
+            return self.scorer.can_read(verdict.reply, [turn.reply for turn in turns])
+        scorer = self.further.get(verdict.scorer)
+        return bool(scorer and scorer.request and scorer.request.can_read(verdict.reply, turns))
+
+    def is_judged(self, question: Question) -> bool:
+        return any(s.request for s in self.further.values()) or self.scorer.is_judged(question)
 
     @classmethod
     def complete(cls, asked: Protocol, benchmark: BenchmarkDefaults) -> Protocol:

@@ -6,10 +6,13 @@ import asyncio
 import inspect
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, SupportsFloat, overload
 
+from koeval.config.options import Protocol
+from koeval.questions import Question
+from koeval.replies import Prompt, Reply, Turn
 from koeval.scores import ACCURACY, PASS_RATE, Answer, Interval, Metric
 
 Function = Callable[[Answer], Any]
@@ -42,6 +45,14 @@ class UnusableScoreError(Exception):
         self.fault = fault
 
 
+class JudgeRequest(NamedTuple):
+    """What a further scorer asks the run's judge. Its function finds the verdict in the answer."""
+
+    # From the model's turns. None where there is nothing to judge.
+    prompt: Callable[[Protocol, Question, Sequence[Turn]], Prompt | None]
+    can_read: Callable[[Reply, Sequence[Turn]], bool]
+
+
 @dataclass(frozen=True)
 class FurtherScorer:
     name: str
@@ -50,6 +61,7 @@ class FurtherScorer:
     timeout: float
     # None for a built-in one, which runs in the app's own process.
     origin: Origin | None = None
+    request: JudgeRequest | None = None
 
     def __call__(self, answer: Answer) -> Any:
         """So that its author can still call the function."""

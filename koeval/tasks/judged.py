@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 from typing import ClassVar
 
-from koeval.config.options import PASS_MARK
+from koeval.config.options import PASS_MARK, Protocol
 from koeval.phrases import say
 from koeval.questions import Question
 from koeval.replies import Message, Prompt, Reply, ToolCall, call_text
@@ -49,11 +49,6 @@ class JudgedScorer(Scorer):
         """For the last of `replies`, which are the conversation's so far."""
         return self.prompt_under(self.instructions, question, replies)
 
-    def guided(self, instructions: str) -> str:
-        """With the user's guidance, if there is any."""
-        guidance = self.protocol.judge_guidance
-        return f"{instructions}\n\n{_GUIDANCE}\n{guidance}" if guidance else instructions
-
     def prompt_under(
         self, instructions: str, question: Question, replies: Sequence[Reply]
     ) -> Prompt:
@@ -73,9 +68,10 @@ class JudgedScorer(Scorer):
         key = (("reference", references[turn]), ("rubric", question.rubric))
         parts += [(tag, text) for tag, text in key if text]
         parts.append(("answer", answers[-1]))
+        system = f"{guided(instructions, self.protocol)}\n\n{DATA_AND_FORM}"
         messages: list[Message] = [
-            {"role": "system", "content": f"{self.guided(instructions)}\n\n{DATA_AND_FORM}"},
-            {"role": "user", "content": "\n\n".join(_tagged(*part) for part in parts)},
+            {"role": "system", "content": system},
+            {"role": "user", "content": "\n\n".join(tagged(*part) for part in parts)},
         ]
         return Prompt(messages, verdict_form=self.form.template)
 
@@ -130,9 +126,16 @@ def _metrics(points: Sequence[float]) -> dict[str, float]:
     return {"score": fmean(points), **turns}
 
 
-def _tagged(tag: str, text: str) -> str:
+def guided(instructions: str, protocol: Protocol) -> str:
+    """With the user's guidance, if there is any."""
+    guidance = protocol.judge_guidance
+    return f"{instructions}\n\n{_GUIDANCE}\n{guidance}" if guidance else instructions
+
+
+def tagged(tag: str, text: str, *others: str) -> str:
     """The text cannot end its own tag, or open another."""
-    safe = re.sub(rf"<(?=\s*/?\s*(?:{_TAGS}|{tag})\s*>)", "&lt;", text, flags=re.IGNORECASE)
+    tags = "|".join([_TAGS, tag, *others])
+    safe = re.sub(rf"<(?=\s*/?\s*(?:{tags})\s*>)", "&lt;", text, flags=re.IGNORECASE)
     return f"<{tag}>\n{safe}\n</{tag}>"
 
 

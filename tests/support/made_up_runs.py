@@ -90,7 +90,8 @@ def answered(name, questions, reply_to, protocol=None, verdict_on=None, store=No
             while not transcript.outcome and (request := transcript.next_request()):
                 reply = (verdict_on if request.role == "judge" else reply_to)(question)
                 reply = Reply(reply) if isinstance(reply, str) else reply
-                transcript.add(request.step, StoredReply(reply, request.prompt.messages))
+                sent = request.prompt
+                transcript.add(request.step, StoredReply(reply, sent.messages, scorer=sent.scorer))
             if not transcript.outcome:
                 transcript.score = transcript.compute_score()
             answers.append(transcript.answer())

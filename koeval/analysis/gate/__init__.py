@@ -11,6 +11,7 @@ import numpy as np
 
 from koeval.analysis.gate import reasons, sequential, sizing
 from koeval.analysis.gate.pairs import CATEGORY_LIMIT, Changes, Guard, Pairs
+from koeval.analysis.gate.stages import stages_at_fault
 from koeval.analysis.paired import ALPHA, Sample, Vector
 from koeval.storage.decisions import Decision, GateResult, Reason, Requirement, Rule
 from koeval.storage.scorecard import Scorecard
@@ -59,7 +60,10 @@ class _Trial:
         if incomparable := reasons.incomparable(pairs):
             return "inconclusive", incomparable
         unmet, unknown = self._requirements()
-        failures = self._main_failures() + self._guard_failures() + unmet
+        main, guards = self._main_failures(), self._failed_guards()
+        stages = stages_at_fault(pairs, bool(main), guards, self._alpha)
+        of_guards = reasons.guards_failed(pairs, guards)
+        failures = (main + stages + of_guards if main else of_guards + stages) + unmet
         rekeyed = [reasons.key_changed(pairs)] if pairs.rekeyed.any() else []
         if failures:
             return "fail", failures + rekeyed
@@ -174,7 +178,7 @@ class _Trial:
                 return False
         return True
 
-    def _guard_failures(self) -> list[Reason]:
+    def _failed_guards(self) -> list[Guard]:
         # Looking often matters where the limit is near 0, and a category's never is.
         failed = {
             (guard.kind, guard.name): guard
@@ -185,7 +189,7 @@ class _Trial:
                 self._guard_alpha * (_EARLY**2 if self._is_early and guard.kind == "score" else 1),
             )
         }
-        return reasons.guards_failed(self._pairs, list(reversed(failed.values())))
+        return list(reversed(failed.values()))
 
     def _too_small(self, with_low_scores: bool = False) -> list[str]:
         """The categories in which not even a total collapse could be shown."""

@@ -97,6 +97,34 @@ def lost_replies(pairs: Pairs) -> list[Reason]:
     return [_reason("cut_off", cause, _of_the_cases(pairs, cut), remedy)]
 
 
+def lost_in(pairs: Pairs, stage: str, is_alone: bool, count: int, total: int) -> Reason:
+    """`count` of the `total` cases that got worse are put down to that part of an application."""
+    texts = {
+        ("retrieval", True): say("gate.retrieval", "The cause is retrieval."),
+        ("retrieval", False): say("gate.partly_retrieval", "One cause is retrieval."),
+        ("generation", True): say("gate.generation", "The cause is generation."),
+        ("generation", False): say("gate.partly_generation", "One cause is generation."),
+    }
+    evidence = {
+        "retrieval": say(
+            "gate.no_longer_found",
+            "In {count:,} of the {total:,} cases that got worse, the expected document is no "
+            "longer found.",
+            count=count,
+            total=total,
+        ),
+        "generation": say(
+            "gate.still_found",
+            "In {count:,} of the {total:,} cases that got worse, the expected document is still "
+            "found.",
+            count=count,
+            total=total,
+        ),
+    }
+    shown = evidence[stage] if pairs.candidate.run.by_question else None
+    return _reason(stage, texts[stage, is_alone], shown)
+
+
 def _of_the_cases(pairs: Pairs, count: int) -> Phrase | None:
     total = pairs.asked.sum()
     text = say(
@@ -365,7 +393,8 @@ def incomparable(pairs: Pairs) -> list[Reason]:
 def judges_differ(base: RunFacts, candidate: Protocol) -> Reason | None:
     """As far as that can be told before anything is asked."""
     own = base.protocol
-    before, after = map(_judge_of, (own, candidate))
+    by_rubric = own.is_graded and candidate.is_graded
+    before, after = (_judge_of(each, by_rubric) for each in (own, candidate))
     if own.judge and candidate.judge and before != after:
         cause = say(
             "gate.judge_differs",
@@ -391,10 +420,11 @@ def judges_differ(base: RunFacts, candidate: Protocol) -> Reason | None:
     return None
 
 
-def _judge_of(protocol: Protocol) -> str:
+def _judge_of(protocol: Protocol, by_rubric: bool) -> str:
     """A judge that thinks more or less is another judge. Its cap changes no score."""
     effort = protocol.judge_parameters.get("reasoning_effort")
-    return f"{protocol.judge} ({', '.join(filter(None, [protocol.rubric_version, effort]))})"
+    details = ", ".join(filter(None, [by_rubric and protocol.rubric_version, effort]))
+    return f"{protocol.judge} ({details})" if details else str(protocol.judge)
 
 
 def _judge_again(run: RunFacts, protocol: Protocol) -> Phrase:

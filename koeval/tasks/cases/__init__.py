@@ -151,7 +151,7 @@ class CasesScorer(JudgedScorer):
         return {**super().sums(answers), **counts}
 
     def findings(self, sums: Sums) -> Findings:
-        found = super().findings(sums) if self.protocol.judge else Scorer.findings(self, sums)
+        found = super().findings(sums) if self.protocol.is_graded else Scorer.findings(self, sums)
         if count := int(sums.get(TOO_SLOW, 0)):
             found.notices.append(
                 say(
