@@ -20,6 +20,8 @@ UNCERTAIN = "?"
 ANY_COLUMN = "*"
 # Among a case's column checksums: the one that is a part of its key.
 DOCUMENTS = "documents"
+# As an expected call: the right reply makes none.
+NO_CALL = "none"
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +68,10 @@ class Question:
     criteria: tuple[tuple[str, str], ...] = ()
     # The functions that the model may call, each with a name, a description and parameters.
     tools: tuple[dict[str, Any], ...] = field(default=(), hash=False)
+    # The calls that a reply must make, as a JSON list of names and arguments, or `NO_CALL`.
+    expected_call: str = ""
+    # Calls and their results that follow the question, after which the model goes on.
+    tool_turns: tuple[Message, ...] = field(default=(), hash=False)
     # What a retriever should find: each a document's name or its text.
     documents: tuple[str, ...] = ()
     # A sheet's other columns, by heading, which fill `{{column}}`. A run has only those it uses.
@@ -77,7 +83,7 @@ class Question:
 
     @property
     def right_answer(self) -> str:
-        return LETTERS[self.gold] if self.options else self.reference
+        return LETTERS[self.gold] if self.options else self.reference or self.expected_call
 
     @property
     def further_texts(self) -> tuple[str, ...]:
@@ -85,7 +91,8 @@ class Question:
         texts = (self.reference, self.method, self.rubric)
         later = [(each.text, each.reference) for each in self.followups]
         criteria = [self.criteria] if self.criteria else []
-        added = filter(None, [_named(tools=self.tools, documents=self.documents)])
+        calls = _named(expected_call=self.expected_call, tool_turns=self.tool_turns)
+        added = filter(None, [_named(tools=self.tools, documents=self.documents), calls])
         parts = (*texts, self.history, later, self.details, *criteria, *added)
         return (json.dumps(parts, sort_keys=True),) if any(parts) else ()
 
@@ -101,6 +108,7 @@ class Question:
             history=self.history,
             followups=later and [each.text for each in later],
             tools=self.tools,
+            tool_turns=self.tool_turns,
         )
         key = _named(
             reference=self.reference,
@@ -109,6 +117,7 @@ class Question:
             followups=later and [each.reference for each in later],
             details=self.details,
             criteria=self.criteria,
+            expected_call=self.expected_call,
         )
         case = _checksum(self.context, self.text, asked, *self.options)
         # With the case, so that a short key cannot be guessed from its checksum.
@@ -120,6 +129,7 @@ class Question:
             return 0, 0
         texts = [self.context, *[each["content"] for each in self.history], self.text]
         texts += [each.text for each in self.followups]
+        texts += [each["content"] for each in self.tool_turns]
         bare = "\0".join([*[text.rstrip(".?!…~。？！ \n") for text in texts], *self.options])
         return _checksum("".join(bare.split())), _checksum(self.group) if self.group else 0
 

@@ -1,7 +1,9 @@
 """What is sent to a model, and what comes back."""
 
+import itertools
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, NotRequired, get_args
@@ -28,6 +30,8 @@ Ending = Literal[
 ]
 # The `detail` of a finished reply that had no content, and whose reasoning field is its text.
 IN_REASONING_FIELD = "sent in the reasoning field"
+
+_CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 
 
 class ToolCall(TypedDict):
@@ -138,3 +142,35 @@ def estimate_tokens(text: str) -> int:
 
 def call_text(call: ToolCall) -> str:
     return f"{call['name']}({call['arguments']})"
+
+
+def with_calls(text: str, calls: Iterable[ToolCall]) -> str:
+    """For a person to read."""
+    return "\n".join(filter(None, [text, *(f"→ {call_text(call)}" for call in calls)]))
+
+
+def message_text(message: Message) -> str:
+    return with_calls(message["content"], message.get("tool_calls", ()))
+
+
+def with_unique_ids(messages: Iterable[Message]) -> list[Message]:
+    """Each call has an id of its own, as endpoints demand. Its result has it too."""
+    turns: list[Message] = []
+    used: set[str] = set()
+    unanswered: dict[str, list[str]] = {}
+    for message in messages:
+        turn, calls = message.copy(), [call.copy() for call in message.get("tool_calls", ())]
+        if calls:
+            turn["tool_calls"], unanswered = calls, {}
+        for call in calls:
+            # Mistral takes only nine letters and digits.
+            given, others = call["id"], (f"call{n:05}" for n in itertools.count(len(used) + 1))
+            if given in used or not _CALL_ID.fullmatch(given):
+                call["id"] = next(each for each in others if each not in used)
+            used.add(call["id"])
+            unanswered.setdefault(given, []).append(call["id"])
+        if turn["role"] == "tool":
+            given = turn.get("tool_call_id", "")
+            turn["tool_call_id"] = (unanswered.get(given) or [given]).pop(0)
+        turns.append(turn)
+    return turns

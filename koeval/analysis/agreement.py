@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from koeval.analysis.intervals import wilson
 from koeval.config.deferred import DeferredModel
 from koeval.errors import InputError, some
+from koeval.replies import with_calls
 from koeval.scores import Answer, Interval
 from koeval.storage.records import Run
 
@@ -115,7 +116,7 @@ def _disagreement(answer: Answer, passed: bool) -> Disagreement:
         passed=passed,
         score=round(10 * answer.score.value, 6),
         question="\n\n".join([question.text, *(each.text for each in question.followups)]),
-        reply="\n\n".join(turn.reply.text for turn in answer.turns),
+        reply="\n\n".join(with_calls(t.reply.text, t.reply.tool_calls) for t in answer.turns),
         verdicts=[turn.reply.text for turn in answer.verdicts if not turn.scorer],
     )
 

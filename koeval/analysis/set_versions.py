@@ -115,7 +115,7 @@ def _kinds(was: Question, now: Question, changed_use: bool) -> list[ChangeKind]:
         return []
     # A key's checksum takes in the wording.
     alike = replace(was, context=now.context, text=now.text, options=now.options)
-    alike = replace(alike, history=now.history)
+    alike = replace(alike, history=now.history, tools=now.tools, tool_turns=now.tool_turns)
     found: dict[ChangeKind, bool] = {
         "reworded": was.checksums()[0] != now.checksums()[0],
         "rekeyed": alike.checksums()[1] != now.checksums()[1] or was.documents != now.documents,

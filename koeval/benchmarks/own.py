@@ -106,7 +106,10 @@ class OwnSet(BaseModel):
     ) -> Self:
         """`preferred` are the ids to take as examples before any other."""
         methods = Counter(question.method or "choice" for question in questions)
-        is_exam = all(q.options and not (q.history or q.criteria) for q in questions)
+        is_exam = all(
+            q.options and not (q.history or q.criteria or q.tools or q.tool_turns)
+            for q in questions
+        )
         if examples and not is_exam:
             raise InputError(
                 say(

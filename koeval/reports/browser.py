@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from koeval.analysis.schemas import Comparison
 from koeval.questions import ONLY, Question
-from koeval.replies import call_text
+from koeval.replies import call_text, message_text
 from koeval.reports.changes import answers_to, changes_in
 from koeval.reports.translation import korean_category
 from koeval.scores import Answer
@@ -123,6 +123,8 @@ def _further(answer: Answer) -> list[tuple[str, str]]:
     references = (question.reference, *(followup.reference for followup in question.followups))
     parts = [*(("reference", text) for text in references), ("rubric", question.rubric)]
     parts += [("rubric", f"{name}: {rubric}") for name, rubric in question.criteria]
+    parts += [("tools", ", ".join(tool["name"] for tool in question.tools))]
+    parts += [("expected_call", question.expected_call)]
     parts += [("tool_calls", call_text(call)) for call in answer.reply.tool_calls]
     parts += [("retrieved", passage) for passage in answer.reply.context]
     reasons = {**answer.score.reasons, **answer.score.errors}
@@ -196,4 +198,4 @@ def _prompt(answer: Answer) -> str:
     messages = answer.turns[-1].prompt or []
     if len(messages) == 1:
         return messages[0]["content"]
-    return "\n\n".join(f"[{message['role']}]\n{message['content']}" for message in messages)
+    return "\n\n".join(f"[{message['role']}]\n{message_text(message)}" for message in messages)

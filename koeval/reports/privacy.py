@@ -257,7 +257,7 @@ def shown_problem(run: Run, problem: Problem) -> Problem:
 
 
 def shown_estimate(estimate: Estimate, loaded: QuestionSet) -> Estimate:
-    return _without(estimate, "first_prompt") if loaded.private else estimate
+    return _without(estimate, "first_prompt", "first_tools") if loaded.private else estimate
 
 
 def shown_status(run: Run, status: RunStatus) -> RunStatus:

@@ -75,6 +75,9 @@ class AnswerRow(DeferredModel):
     # Each one's rubric, by its name. Its score is in `metrics`.
     criteria: dict[str, str] = Field(default_factory=dict)
     group: str = ""
+    # The names of the tools that were offered, and the calls that were wanted, as JSON or `none`.
+    tools: list[str] = Field(default_factory=list)
+    expected_call: str = ""
 
 
 class AskedRow(AnswerRow):
@@ -153,6 +156,8 @@ def _cells(run: Run, answer: Answer) -> dict[str, Any]:
         "retrieved": list(reply.context),
         "criteria": dict(question.criteria),
         "group": question.group,
+        "tools": [tool["name"] for tool in question.tools],
+        "expected_call": question.expected_call,
     }
 
 
@@ -162,7 +167,7 @@ def _total(counts: Iterable[int | None]) -> int | None:
 
 
 def _conversation(answer: Answer) -> list[Message]:
-    if not (answer.question.history or answer.question.followups):
+    if not (answer.question.history or answer.question.followups or answer.question.tool_turns):
         return []
     return [message for message in answer.turns[-1].prompt or () if message["role"] != "system"]
 

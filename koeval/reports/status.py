@@ -18,6 +18,8 @@ class Estimate(BaseModel):
     protocol: Protocol
     requests: int
     first_prompt: list[Message] | None
+    # The names of the tools that go with it.
+    first_tools: list[str] | None = None
     # Estimated from characters: there is no tokenizer for every model.
     input_tokens: int
     max_output_tokens: int

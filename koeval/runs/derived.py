@@ -130,7 +130,8 @@ def taken_over(position: int, answer: Answer, run: Run) -> Item:
     question, variant, kind = answer.question, answer.variant, run.source.kind
     if kind == "reask" and is_cut_short(answer):
         temperature = question.temperature if run.protocol.question_temperatures else None
-        first = Prompt(answer.turns[0].prompt or [], question.options, temperature=temperature)
+        messages = answer.turns[0].prompt or []
+        first = Prompt(messages, question.options, temperature=temperature, tools=question.tools)
         # A conversation goes on from its first reply that reached the cap.
         turns = takewhile(lambda turn: turn.reply.ending != "length", answer.turns)
         return Item(position, question, first, variant, tuple(turns))

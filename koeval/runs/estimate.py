@@ -164,6 +164,7 @@ def _estimate(run: Run, loaded: QuestionSet, items: Iterable[Item], times: int) 
         protocol=protocol,
         requests=model.count,
         first_prompt=items_of(task, 0, loaded.questions[0])[0].prompt.messages,
+        first_tools=[tool["name"] for tool in loaded.questions[0].tools],
         input_tokens=model.input_tokens,
         max_output_tokens=model.count * protocol.max_tokens,
         cost=cost,

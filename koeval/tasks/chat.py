@@ -26,6 +26,7 @@ class ChatTask(Task):
         messages: list[Message] = [{"role": "system", "content": system}] if system else []
         messages += [each for each in question.history if each["role"] != "system"]
         messages.append({"role": "user", "content": self.opening(question)})
+        messages += question.tool_turns
         for reply, followup in zip(replies, question.followups, strict=False):
             messages.append({"role": "assistant", "content": reply.text.strip()})
             messages.append({"role": "user", "content": followup.text})

@@ -1,5 +1,6 @@
 """Open answers, each turn of which a judge grades from 0 to 10."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -35,7 +36,12 @@ DATA_AND_FORM = """\
 먼저 `평가:` 뒤에 근거를 몇 문장으로 쓰십시오.
 마지막 줄에는 `점수: N` 꼴로 0부터 10까지의 수 하나를 쓰십시오."""
 _GUIDANCE = "이 평가를 맡긴 사람의 지침입니다. 채점할 때 함께 따르십시오."
-_TAGS = "system|user|assistant|answer|reference|rubric"
+_ABOUT_TOOLS = """\
+<tools>는 어시스턴트가 쓸 수 있는 도구, <tool_call>은 실제로 한 호출, <tool>은 그 결과입니다.
+<expected_call>이 있으면 해야 할 호출이고, none은 호출하지 않아야 한다는 뜻입니다.
+알맞은 호출은 글이 없어도 온전한 답입니다. 호출이 틀렸으면 글이 그럴듯해도 쓸 수 없는 답입니다.
+글로만 적은 호출은 호출이 아닙니다."""
+_TAGS = "system|user|assistant|answer|reference|rubric|tools|tool_call|expected_call"
 
 
 class JudgedScorer(Scorer):
@@ -53,25 +59,30 @@ class JudgedScorer(Scorer):
         self, instructions: str, question: Question, replies: Sequence[Reply]
     ) -> Prompt:
         question = as_judged(question, self.protocol)
-        answers = [_with_calls(reply.text.strip(), reply.tool_calls) for reply in replies]
         said = [question.text, *(followup.text for followup in question.followups)]
         references = [question.reference, *(followup.reference for followup in question.followups)]
-        parts = [
-            (message["role"], _with_calls(message["content"], message.get("tool_calls", ())))
-            for message in question.history
-        ]
-        parts += [("user", question.context)] if question.context else []
-        for text, answer in zip(said, answers[:-1], strict=False):
-            parts += [("user", text), ("assistant", answer)]
-        turn = len(replies) - 1
-        parts.append(("user", said[turn]))
-        key = (("reference", references[turn]), ("rubric", question.rubric))
-        parts += [(tag, text) for tag, text in key if text]
-        parts.append(("answer", answers[-1]))
+        tools = "\n".join(json.dumps(tool, ensure_ascii=False) for tool in question.tools)
+        parts = [tagged("tools", tools)] if tools else []
+        parts += map(tagged_message, question.history)
+        parts += [tagged("user", question.context)] if question.context else []
+        parts += [tagged("user", said[0]), *map(tagged_message, question.tool_turns)]
+        for reply, text in zip(replies[:-1], said[1:], strict=False):
+            parts.append(tagged("assistant", reply.text.strip(), calls=reply.tool_calls))
+            parts.append(tagged("user", text))
+        key = {
+            "reference": references[len(replies) - 1],
+            "expected_call": question.expected_call,
+            "rubric": question.rubric,
+        }
+        parts += [tagged(tag, text) for tag, text in key.items() if text]
+        parts.append(tagged("answer", replies[-1].text.strip(), calls=replies[-1].tool_calls))
+        shown = "\n\n".join(parts)
+        if tools or question.expected_call or "<tool_call>" in shown:
+            instructions = f"{instructions}\n\n{_ABOUT_TOOLS}"
         system = f"{guided(instructions, self.protocol)}\n\n{DATA_AND_FORM}"
         messages: list[Message] = [
             {"role": "system", "content": system},
-            {"role": "user", "content": "\n\n".join(tagged(*part) for part in parts)},
+            {"role": "user", "content": shown},
         ]
         return Prompt(messages, verdict_form=self.form.template)
 
@@ -132,12 +143,17 @@ def guided(instructions: str, protocol: Protocol) -> str:
     return f"{instructions}\n\n{_GUIDANCE}\n{guidance}" if guidance else instructions
 
 
-def tagged(tag: str, text: str, *others: str) -> str:
-    """The text cannot end its own tag, or open another."""
+def tagged(tag: str, text: str, *others: str, calls: Sequence[ToolCall] = ()) -> str:
+    """The text cannot end its own tag, open another, or pass for a call."""
     tags = "|".join([_TAGS, tag, *others])
-    safe = re.sub(rf"<(?=\s*/?\s*(?:{tags})\s*>)", "&lt;", text, flags=re.IGNORECASE)
-    return f"<{tag}>\n{safe}\n</{tag}>"
+
+    def safe(text: str) -> str:
+        return re.sub(rf"<(?=\s*/?\s*(?:{tags})\s*>)", "&lt;", text, flags=re.IGNORECASE)
+
+    made = (f"<tool_call>{safe(call_text(call))}</tool_call>" for call in calls)
+    inner = "\n".join(filter(None, [safe(text), *made]))
+    return f"<{tag}>\n{inner}\n</{tag}>"
 
 
-def _with_calls(text: str, calls: Sequence[ToolCall]) -> str:
-    return "\n".join(filter(None, [text, *(f"[도구 호출] {call_text(call)}" for call in calls)]))
+def tagged_message(message: Message) -> str:
+    return tagged(message["role"], message["content"], calls=message.get("tool_calls", ()))

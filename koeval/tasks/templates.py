@@ -89,7 +89,8 @@ def with_inputs(prompt: Prompt, question: Question, protocol: Protocol) -> Promp
     """For an application. `question` is the user's last message. It never holds the key."""
     if protocol.app_inputs is None or not prompt.messages:
         return prompt
-    asked = replace(_with_passage(question, protocol), text=prompt.messages[-1]["content"])
+    last = next(each for each in reversed(prompt.messages) if each["role"] == "user")
+    asked = replace(_with_passage(question, protocol), text=last["content"])
     names = ("question", "context", "id", *question.inputs, *protocol.app_inputs)
     return replace(prompt, inputs={n: _value(asked, n) for n in names if n != ANY_COLUMN})
 

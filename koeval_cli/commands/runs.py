@@ -12,6 +12,7 @@ import typer
 from koeval.client.messages import print_message
 from koeval.client.progress import progress_text
 from koeval.config.environment import read_variables
+from koeval.replies import message_text
 from koeval.text.display import interval, money, number, percent, versioned
 from koeval_cli.commands.reports import explain, present
 from koeval_cli.flags import AsJson, Detach, Out, RunId, given_options
@@ -174,7 +175,9 @@ def _show_estimates(estimates: list["Estimate"], as_json: bool) -> None:
             f"\n{versioned(each.benchmark, each.protocol.set_version)}  {each.model}", style="bold"
         )
         for message in each.first_prompt or ():
-            show(f"[{message['role']}]\n{message['content']}\n")
+            show(f"[{message['role']}]\n{message_text(message)}\n")
+        if each.first_tools:
+            show(f"[tools]\n{', '.join(each.first_tools)}\n")
         if reused := each.reused:
             show(
                 f"Answers to reuse from {reused.run_id}: {reused.answers:,}. "

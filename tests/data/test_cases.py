@@ -93,7 +93,7 @@ def test_only_a_speaker_begins_a_message(cell):
         (["", "", "{비밀}", "json", ""], "not valid JSON"),
         (["", "", "답", "", "비밀이에요"], "does not begin with a speaker"),
         (["", "", "답", "", "고객: 비밀\n점원: 네"], "speaker that is not known"),
-        (["", "", "답", "", '[{"role": "tool", "content": "비밀"}]'], "not a JSON list"),
+        (["", "", "답", "", '[{"role": "critic", "content": "비밀"}]'], "not a JSON list"),
     ],
 )
 def test_a_bad_case_is_named_and_not_quoted(cells, cause):

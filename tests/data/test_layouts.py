@@ -396,6 +396,7 @@ def test_korean_names_and_the_consoles_labels_are_scorings():
             row = {"질문": ASKED, "정답": "12", "채점 방식": name}
             if method == "choice":
                 row |= {"보기1": "11", "보기2": "12"}
+            row["정답"] = {"schema": '{"type": "number"}', "tool": "none"}.get(method, "12")
             assert (one(sheet(row)).method or "choice") == method
 
 

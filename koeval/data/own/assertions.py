@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from koeval.data.own.names import own_name
 from koeval.data.tables.nested import cell_text, field, plain_text, value_of
-from koeval.data.tables.table import Cell, column_key
+from koeval.data.tables.table import Cell, Nested, column_key
 from koeval.phrases import say
 
 _TYPED = re.compile(r"(?!https?:)([a-z][a-z0-9-]*)(?:\([\d.]+\))?:(.*)", re.DOTALL)
@@ -58,6 +58,8 @@ def read_assertions(
     kinds, texts = {each.kind for each in found}, [text for each in found for text in each.texts]
     if kinds == {"is-json"} and not any(texts):
         return Expectation("json")
+    if kinds == {"is-json"} and len(texts) == 1 and texts[0].startswith("{"):
+        return Expectation("schema", texts[0])
     if all(texts) and not any(text.startswith("file://") for text in texts):
         if kinds == {"contains"}:
             return Expectation("contains", _one_or_list(texts))
@@ -89,6 +91,8 @@ def _assertion(kind: str, value: Any) -> _Assertion:
     if kind.endswith(("-all", "-any")) and isinstance(value, str):
         value = [part for part in re.findall(r'\s*(?:"[^"]*"|[^,]+)', value) if part.strip()]
         value = [part.strip().strip('"') for part in value]
+    if isinstance(value, dict) and kind == "is-json":
+        value = Nested(value, [""]).as_json()
     if isinstance(value, dict) and kind == "equals":
         kind = ""
     texts = list(map(plain_text, value if isinstance(value, list) else [value])) or [""]

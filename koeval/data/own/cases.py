@@ -2,19 +2,19 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from koeval.data.own.assertions import Expectation, UnusableAssertionError, read_assertions
 from koeval.data.own.layout import Layout
 from koeval.data.own.names import ALTERNATIVES, NAMES, TOOLS_REFERENCES, method_named, own_name
-from koeval.data.tables.nested import cell_text, field, plain_text, value_of
+from koeval.data.own.tools import ToolError, read_calls, read_expected_call, read_tools
+from koeval.data.tables.nested import cell_text, field, json_of, plain_text, value_of
 from koeval.data.tables.table import Cell, Nested, Table, as_cell, column_key
 from koeval.phrases import say
-from koeval.questions import Question
-from koeval.replies import Message
-from koeval.text import compose_hangul, storable
+from koeval.questions import NO_CALL, Question
+from koeval.replies import Message, ToolCall, with_unique_ids
 
 _SPEAKERS = {
     "user": ("user", "human", "customer", "q", "고객", "고객님", "사용자", "유저", "손님", "질문"),
@@ -25,11 +25,18 @@ _SPEAKERS = {
     "system": ("system", "developer", "시스템"),
 }
 _ROLES = {name: role for role, names in _SPEAKERS.items() for name in names}
+_RESULTS = ("tool", "function", "function_call_output", "tool_result")
+_RESULT_IDS = ("tool_call_id", "call_id", "tool_use_id")
 # These also head the lines of a list, so they name a speaker only where one of them opens the cell.
 _DOUBTFUL = {"q", "a", "질문", "답변", "model", "모델", "직원", "system", "시스템"}
 _FORM = say(
     "sheet.write_lines_such",
     "write it as lines such as `고객: …` and `상담원: …`, or as chat messages in JSON",
+)
+
+_UNPAIRED = say(
+    "tools.unpaired",
+    "its conversation has a call that its result does not follow, or a result with no call",
 )
 
 _LISTS = (*ALTERNATIVES, *TOOLS_REFERENCES)
@@ -44,7 +51,7 @@ def read_conversation(cell: str) -> list[Message]:
     if not cell:
         return []
     messages = _from_json(cell) if re.match(r"\[\s*[{\]]", cell) else _from_lines(cell)
-    if not all(message["content"] for message in messages):
+    if not all(m["content"] or m.keys() & {"tool_calls", "tool_call_id"} for m in messages):
         raise ConversationError(say("sheet.empty_message", "its conversation has an empty message"))
     if any(message["role"] == "system" for message in messages[1:]):
         raise ConversationError(
@@ -58,22 +65,81 @@ def read_conversation(cell: str) -> list[Message]:
 
 def _from_json(cell: str) -> list[Message]:
     try:
-        return [_message(each) for each in value_of(cell)]
+        return _with_results_paired([said for each in json_of(cell) for said in _messages(each)])
+    except ConversationError:
+        raise
     except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
         cause = say(
             "sheet.not_json_list",
-            "its conversation is not a JSON list of messages with a role (system, user or "
-            "assistant) and a text",
+            "its conversation is not a JSON list of messages with a role (system, user, "
+            "assistant or tool) and a text or calls",
         )
         raise ConversationError(cause) from None
 
 
-def _message(given: Any) -> Message:
-    role = given.get("role") or given.get("from") or given["type"]
-    content = given.get("content", given.get("value"))
+def _messages(given: Any) -> Iterator[tuple[Message, str]]:
+    """With the name of the tool that gave a result. Claude's message may hold several results."""
+    role = (given.get("role") or given.get("from") or given["type"]).lower()
+    content = given.get("content", given.get("value", given.get("output")))
+    if role in _RESULTS:
+        id_ = next((str(given[key]) for key in _RESULT_IDS if given.get(key)), "")
+        yield {"role": "tool", "content": _result(content), "tool_call_id": id_}, given.get("name")
+        return
+    if role == "function_call":
+        yield {"role": "assistant", "content": "", "tool_calls": read_calls(given)}, ""
+        return
+    calls, results = read_calls(given.get("tool_calls") or given.get("function_call") or []), []
     if isinstance(content, list):
-        content = "\n".join(part["text"] for part in content)
-    return {"role": _ROLES[role.lower()], "content": compose_hangul(storable(content.strip()))}
+        calls += read_calls([part for part in content if part.get("type") == "tool_use"])
+        results = [part for part in content if part.get("type") in _RESULTS]
+        texts = (part for part in content if part.get("type") not in ("tool_use", *_RESULTS))
+        content = "\n".join(part["text"] for part in texts)
+    yield from (each for part in results for each in _messages(part))
+    message: Message = {"role": _ROLES[role], "content": (content or "").strip()}
+    if calls and message["role"] != "assistant":
+        raise ValueError
+    if message["content"] or not results:
+        yield message | {"tool_calls": calls} if calls else message, ""
+
+
+def _result(content: Any) -> str:
+    parts = content if isinstance(content, list) else []
+    if parts and all(field(part, "type") == "text" for part in parts):
+        return "\n".join(part["text"] for part in parts)
+    is_text = content is None or isinstance(content, str)
+    return (content or "").strip() if is_text else json.dumps(content, ensure_ascii=False)
+
+
+def _with_results_paired(said: Sequence[tuple[Message, str]]) -> list[Message]:
+    """Logs leave ids out or repeat them, so a result is also matched by its name, or its place."""
+    messages: list[Message] = []
+    waiting: list[ToolCall] = []
+    results: dict[int, Message] = {}
+    for message, name in said:
+        if message["role"] == "tool":
+            free = [n for n in range(len(waiting)) if n not in results]
+            own = message["tool_call_id"]
+            fitting = [n for n in free if not own or waiting[n]["id"] in ("", own)]
+            if not fitting:
+                raise ConversationError(_UNPAIRED)
+            n = next((n for n in fitting if waiting[n]["name"] == name), fitting[0])
+            results[n] = message | {"tool_call_id": waiting[n]["id"]}
+            if len(free) == 1:
+                # In the calls' order, which tells apart those with one id.
+                messages += [results[n] for n in sorted(results)]
+                waiting, results = [], {}
+        elif not waiting:
+            messages.append(message)
+            waiting = message.get("tool_calls", [])
+        elif results or message["content"] or "tool_calls" not in message:
+            raise ConversationError(_UNPAIRED)
+        else:
+            # The Responses API gives each of a turn's calls as an item of its own.
+            waiting += message["tool_calls"]
+    # A last message's calls are what is expected.
+    if results:
+        raise ConversationError(_UNPAIRED)
+    return with_unique_ids(messages)
 
 
 def _from_lines(cell: str) -> list[Message]:
@@ -141,6 +207,8 @@ def without_lookalikes(table: Table, layout: Layout) -> Layout:
         layout,
         scoring=layout.scoring if scored else None,
         rubric=None,
+        tools=None,
+        expected_call=None,
         history=layout.history if holds_conversations(layout.history) else None,
         messages=layout.messages if layout.question is None else None,
     )
@@ -156,11 +224,27 @@ def read_case(
             expected = read_assertions(header, cells, layout.assertions)
         else:
             expected = _expectation(draft, header, cells, layout, last_reply)
-    except (ConversationError, UnusableAssertionError) as error:
+        own = "" if layout.rubric is None else cell_text(cells[layout.rubric])
+        rubric = "\n".join(filter(None, (expected.rubric, own)))
+        case = replace(draft, method=expected.method, reference=expected.reference, rubric=rubric)
+        return _with_tools(case, cells, layout)
+    except (ConversationError, UnusableAssertionError, ToolError) as error:
         raise CaseError(str(error)) from None
-    rubrics = (expected.rubric, "" if layout.rubric is None else cell_text(cells[layout.rubric]))
-    rubric = "\n".join(filter(None, rubrics))
-    return replace(draft, method=expected.method, reference=expected.reference, rubric=rubric)
+
+
+def _with_tools(case: Question, cells: Sequence[Cell], layout: Layout) -> Question:
+    tools = () if layout.tools is None else read_tools(cells[layout.tools])
+    call = "" if layout.expected_call is None else read_expected_call(cells[layout.expected_call])
+    call = call or case.expected_call
+    if case.method == "tool" and not call:
+        call, case = read_expected_call(case.reference), replace(case, reference="")
+    # Beside `none`, an answer or a rubric says what should be said in place of a call.
+    is_judged = call == NO_CALL and (case.reference or case.rubric)
+    is_unnamed = case.method == "judge" and not as_written(cells, layout.scoring)
+    is_asserted = any(cells[column] for column in layout.assertions)
+    if call and is_unnamed and not (is_judged or is_asserted):
+        case = replace(case, method="tool")
+    return replace(case, tools=tools, expected_call=call) if tools or call else case
 
 
 def holds_messages(cells: Sequence[Cell], column: int | None) -> bool:
@@ -175,26 +259,49 @@ def _with_conversation(
     draft: Question, header: Sequence[str], cells: Sequence[Cell], layout: Layout
 ) -> tuple[Question, str]:
     """With the reply that ends its messages, if that is a reference."""
-    column, text, context, reply = layout.messages, draft.text, draft.context, ""
+    column, text, context, reply, call = layout.messages, draft.text, draft.context, "", ""
     if holds_messages(cells, layout.question):
         column, text = layout.question, ""
     said: list[Message] = read_conversation(as_written(cells, layout.history))
     said += read_conversation(as_written(cells, column))
     if not text and column is not None and said:
         if said[-1]["role"] == "assistant" and not draft.options:
-            reply = said.pop()["content"]
+            reply, calls = said[-1]["content"], said.pop().get("tool_calls")
+            if calls:
+                reply, call = "", json.dumps(calls)
             # In those tools' files it is what a system said. Azure's has the passages that it had.
             if column == layout.question or column_key(header[column]) == "conversationmessages":
                 last = (value_of(cells[column]) or [None])[-1]
-                reply, context = "", context or plain_text(field(last, "context"), documents=True)
-        if not said or said[-1]["role"] != "user":
+                context = context or plain_text(field(last, "context"), documents=True)
+                reply = call = ""
+        if (place := place_of_question(said)) is None:
             raise CaseError(
-                say("sheet.messages_not_end", "its messages do not end with the user's")
+                say(
+                    "sheet.messages_not_end",
+                    "its messages do not end with the user's, or with a tool's result",
+                )
             )
-        text = said.pop()["content"]
-    elif said and said[-1] == {"role": "user", "content": text}:
-        said.pop()
-    return replace(draft, text=text, context=context, history=tuple(said)), reply
+        text = said[place]["content"]
+    elif said and "tool_calls" in said[-1]:
+        raise CaseError(_UNPAIRED)
+    elif (place := place_of_question(said)) is not None and not text:
+        text = said[place]["content"] if said[-1]["role"] == "tool" else ""
+    if place is None or said[place]["content"] != text:
+        place = len(said)
+    return replace(
+        draft,
+        text=text,
+        context=context,
+        history=tuple(said[:place]),
+        tool_turns=tuple(said[place + 1 :]),
+        expected_call=read_expected_call(call),
+    ), reply
+
+
+def place_of_question(said: Sequence[Message]) -> int | None:
+    """The user's last message, if that or a tool's result is what the model must go on from."""
+    asked = [n for n, message in enumerate(said) if message["role"] == "user"]
+    return asked[-1] if asked and said[-1]["role"] in ("user", "tool") else None
 
 
 def _expectation(
@@ -207,7 +314,8 @@ def _expectation(
         raise CaseError(
             say(
                 "sheet.scoring_none_exact",
-                "its scoring is none of exact, contains, regex, number, json and judge",
+                "its scoring is none of exact, contains, regex, number, json, schema, tool and "
+                "judge",
             )
         )
     if draft.options:
@@ -236,6 +344,8 @@ def _expectation(
 def _reference(cell: Cell, column: str, method: str | None) -> str:
     """Plain text for a judge, and JSON where a check reads a list or an object."""
     value = value_of(cell)
+    if method in ("schema", "tool"):
+        return str(cell) if value is None else Nested(value, [""]).as_json()
     if not isinstance(cell, Nested):
         # `[1, 2]`, or a list in JSON, may be the very reply that is wanted.
         is_texts = isinstance(value, list) and all(type(each) is str for each in value)

@@ -14,7 +14,8 @@ SPREADSHEET_ERROR = re.compile(r"#(?:REF!|NAME\?|VALUE!|DIV/0!|NUM!|NULL!|N/A|SP
 def doubts_about(rows: Sequence[tuple[int, Question]]) -> list[Phrase]:
     same: dict[object, dict[str, str]] = defaultdict(dict)
     for number, q in rows:
-        same[q.context, q.text, frozenset(q.options), str(q.history)][str(number)] = str(q.inputs)
+        around = str((q.history, q.tools, q.tool_turns))
+        same[q.context, q.text, frozenset(q.options), around][str(number)] = str(q.inputs)
     copies = {some(own, 3, " = "): len({*own.values()}) for own in same.values() if len(own) > 1}
     findings: dict[Phrase, Sequence[str]] = {
         say(
@@ -40,8 +41,14 @@ def doubts_about(rows: Sequence[tuple[int, Question]]) -> list[Phrase]:
         ): [
             str(n)
             for n, q in rows
-            if q.method == "judge" and not (q.reference or q.rubric or q.criteria)
+            if q.method == "judge"
+            and not (q.reference or q.rubric or q.criteria)
+            and not q.expected_call
         ],
+        say(
+            "tools.answer_unused",
+            "These rows are scored by their calls alone. To check their answer too, name a scoring",
+        ): [str(n) for n, q in rows if q.method == "tool" and q.reference],
         say("sheet.rows_not_judged", "These rows are not judged, so their rubric is not used"): [
             str(n) for n, q in rows if q.rubric and q.method != "judge"
         ],

@@ -8,12 +8,14 @@ from functools import lru_cache
 from itertools import chain
 from typing import Literal
 
+from koeval.data.own.cases import place_of_question
 from koeval.data.own.names import INPUT, NAMES, WRAPPERS, input_name
 from koeval.data.own.options import names_an_option
 from koeval.data.tables.table import Table, column_key
 from koeval.errors import InputError
 from koeval.phrases import say
 from koeval.questions import LETTERS, Question
+from koeval.replies import Message
 from koeval.text.spreadsheet import escaped, is_formula, spreadsheet_csv, unescaped
 
 SheetFormat = Literal["csv", "xlsx", "jsonl"]
@@ -88,6 +90,8 @@ def cells_of(question: Question) -> dict[str, str]:
         "rubric": question.rubric,
         **{f"rubric:{name}": rubric for name, rubric in question.criteria},
         "expected_documents": json.dumps(documents, ensure_ascii=False) if documents else "",
+        "tools": json.dumps(question.tools, ensure_ascii=False) if question.tools else "",
+        "expected_call": question.expected_call,
         "group": question.group,
         **{_heading(name): value for name, value in question.inputs.items()},
     }
@@ -115,9 +119,11 @@ def _table(
 
 
 def _history(question: Question) -> str:
-    asked, said = {"role": "user", "content": question.text}, list[object](question.history)
-    # A conversation that ends with the question is read without that message.
-    said += [asked] if said[-1:] == [asked] else []
+    asked: Message = {"role": "user", "content": question.text}
+    said, place = list(question.history), place_of_question(question.history)
+    # A conversation that holds the question is read as going on from there.
+    if question.tool_turns or (place is not None and said[place] == asked):
+        said += [asked, *question.tool_turns]
     return json.dumps(said, ensure_ascii=False) if said else ""
 
 

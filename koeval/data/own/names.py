@@ -68,6 +68,8 @@ _NAMES = {
     "regex": ("regex", "regexp", "pattern", "정규식", "정규표현식"),
     "number": ("number", "numeric", "숫자"),
     "json": ("json",),
+    "schema": ("schema", "jsonschema", "스키마", "json스키마"),
+    "tool": ("tool", "tools", "toolcall", "functioncall", "도구", "도구호출", "함수호출"),
     "judge": (
         *("judge", "rubric", "llm", "gradedbyamodel", "판정", "심사", "모델채점", "모델이채점"),
         *("채점모델", "서술형", "서술식", "논술형", "주관식"),

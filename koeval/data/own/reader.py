@@ -21,6 +21,7 @@ from koeval.data.tables.table import Cell, Nested, Table, as_cell, column_key
 from koeval.errors import TooLargeError, some
 from koeval.phrases import Phrase, say
 from koeval.questions import UNCERTAIN, Question
+from koeval.replies import message_text
 from koeval.text import fold_name
 
 MOST_OPTIONS = 10
@@ -122,7 +123,10 @@ def _drafts(
 ) -> tuple[list[Question], dict[int, str]]:
     """With the flaws found so far, by the draft's place."""
     drafts, flaws, count = [], {}, 0
-    has_cases = {layout.scoring, layout.rubric, layout.history, layout.messages} != {None}
+    of_tools = (layout.tools, layout.expected_call)
+    has_cases = {layout.scoring, layout.rubric, layout.history, layout.messages, *of_tools} != {
+        None
+    }
     by_inspect = layout.answer is not None and own_name(table.header[layout.answer]) == "target"
     contexts = _contexts(table, layout.context)
     for place, (number, cells) in enumerate(table.rows):
@@ -303,12 +307,14 @@ def _headings(table: Table, places: list[int], may_quote: bool) -> list[str]:
 
 
 def _texts(question: Question) -> list[str]:
-    said = (message["content"] for message in question.history)
+    said = map(message_text, (*question.history, *question.tool_turns))
     own = (question.context, question.text, question.reference, question.rubric)
     return [
         *own,
         *question.options,
         *question.documents,
+        *map(str, question.tools),
+        question.expected_call,
         *said,
         *(rubric for _, rubric in question.criteria),
     ]

@@ -32,6 +32,13 @@ def value_of(cell: Cell) -> Any:
         return _from_python(cell)
 
 
+def json_of(cell: Cell) -> Any:
+    """As `value_of`, with numbers as numbers. Raises `ValueError` where that gives None."""
+    if (value := value_of(cell)) is None:
+        raise ValueError
+    return json.loads(Nested(value, [""]).as_json())
+
+
 def _from_python(source: str) -> Any:
     """As pandas writes one. NumPy leaves out the commas, and Python would join those texts."""
 

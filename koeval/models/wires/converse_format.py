@@ -52,10 +52,11 @@ def request_body(prompt: Prompt, parameters: Parameters) -> dict[str, Any]:
         body["additionalModelRequestFields"] = merged(given, **further)
     if system := system_of(prompt):
         body["system"] = [{"text": text} for text in system]
-    if prompt.tools:
-        specs = [
-            described(tool) | {"inputSchema": {"json": schema_of(tool)}} for tool in prompt.tools
-        ]
+    if prompt.tools or (prompt.has_tools and "tools" not in merged(body.get("toolConfig"))):
+        # Converse refuses a history with calls unless tools are declared.
+        called = {c["name"]: None for each in prompt.messages for c in each.get("tool_calls", ())}
+        tools = prompt.tools or [{"name": name} for name in called]
+        specs = [described(tool) | {"inputSchema": {"json": schema_of(tool)}} for tool in tools]
         body["toolConfig"] = merged(body.get("toolConfig"), tools=[{"toolSpec": s} for s in specs])
     # Converse wants the user to begin, and the roles to alternate.
     said = turns_of(prompt)

@@ -3,14 +3,13 @@
 import contextlib
 import itertools
 import json
-import re
 from typing import Any
 
 from koeval.config.options import token_cap
 from koeval.models.model import Parameters
 from koeval.models.wires.documents import dig, items, joined, merged, tool_call
 from koeval.models.wires.token_counts import count, with_usage
-from koeval.replies import Ending, Message, Prompt, Reply, ToolCall
+from koeval.replies import Ending, Message, Prompt, Reply, ToolCall, with_unique_ids
 from koeval.text.think_tags import after_thinking, split_thinking
 
 _RENAMED = {"max_completion_tokens", "reasoning_effort", "stop"}
@@ -23,30 +22,13 @@ _ENDINGS: dict[str, Ending] = {
 # For a turn in which nothing was said. Claude refuses a blank one, and if it were left out, the
 # questions on either side would be read as one.
 SILENCE = "..."
-_CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
 def turns_of(prompt: Prompt) -> list[Message]:
-    """Each call has an id of its own, as Claude and Converse demand. Its result has it too."""
-    turns: list[Message] = []
-    used: set[str] = set()
-    unanswered: dict[str, list[str]] = {}
-    for message in (each for each in prompt.messages if each["role"] != "system"):
-        turn, calls = message.copy(), [call.copy() for call in message.get("tool_calls", ())]
+    turns = with_unique_ids(each for each in prompt.messages if each["role"] != "system")
+    for turn in turns:
         if not turn["content"].strip():
-            turn["content"] = "" if calls else SILENCE
-        if calls:
-            turn["tool_calls"], unanswered = calls, {}
-        for call in calls:
-            given, others = call["id"], (f"call_{n}" for n in itertools.count(len(used) + 1))
-            if given in used or not _CALL_ID.fullmatch(given):
-                call["id"] = next(each for each in others if each not in used)
-            used.add(call["id"])
-            unanswered.setdefault(given, []).append(call["id"])
-        if turn["role"] == "tool":
-            given = turn.get("tool_call_id", "")
-            turn["tool_call_id"] = (unanswered.get(given) or [given]).pop(0)
-        turns.append(turn)
+            turn["content"] = "" if turn.get("tool_calls") else SILENCE
     return turns
 
 

@@ -23,6 +23,14 @@ _OUT_OF_RANGE = re.compile(
     r"|exceed|m(ax|in)imum|positive|[<>]=",
     re.IGNORECASE,
 )
+# Ollama, Bedrock, Foundry, OpenRouter, llama.cpp and vLLM.
+_NO_TOOLS = re.compile(
+    r"(not|n['’]t) support (tools\b(?! in| with)|tool (use|call)|function call)"
+    r"|(\btools|tool (use|calling)|function calling)['`]? (is|are) not supported"
+    r"|no endpoints found that support tool|unsupported param(eter)?: '?tools\b"
+    r"|tools param requires --jinja|requires --enable-auto-tool-choice",
+    re.IGNORECASE,
+)
 # An error may quote the request, in which a name is followed by its value.
 _NOT_QUOTED = r"""(?!\\?["']: ?(true|\d))"""
 
@@ -66,6 +74,20 @@ def no_logprobs(message: str) -> Fault:
         say("model.use_logprobs", "Use a model and an endpoint that give log-probabilities.")
     )
     return Fault("fatal", message, parameter=LOGPROBS, code="request_refused", remedy=remedy)
+
+
+def refuses_tools(said: str) -> bool:
+    return bool(_NO_TOOLS.search(said))
+
+
+def no_tools(message: str) -> Fault:
+    """Never adapted to: without its tools, a case asks something else."""
+    remedy = say(
+        "model.use_tools",
+        "The cases have tools. Use a model and an endpoint that take them, or turn on the "
+        "server's tool calling.",
+    )
+    return Fault("fatal", message, code="request_refused", remedy=remedy)
 
 
 def _has(pattern: str, text: str) -> bool:

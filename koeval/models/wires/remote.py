@@ -21,7 +21,13 @@ from koeval.models.wires.base import Exchange, ResponseTooLargeError, Wire
 from koeval.models.wires.chat_format import read_reply
 from koeval.models.wires.completions_format import cannot_echo, read_likelihoods
 from koeval.models.wires.errors import ErrorResponse
-from koeval.models.wires.refusals import LOGPROBS, no_logprobs, wants_logprobs
+from koeval.models.wires.refusals import (
+    LOGPROBS,
+    no_logprobs,
+    no_tools,
+    refuses_tools,
+    wants_logprobs,
+)
 from koeval.models.wires.token_counts import with_estimates
 from koeval.phrases import edited, say
 from koeval.replies import Prompt, Reply
@@ -57,8 +63,7 @@ class RemoteModel:
             )
         if prompt.has_tools and not self.wire.has_tools:
             lack = say("model.no_tools", "This endpoint's format has no tool calls")
-            remedy = say("model.serve_chat", "Choose an endpoint that takes chat completions.")
-            return Attempt(Fault("fatal", lack, code="request_refused", remedy=remedy))
+            return Attempt(no_tools(lack))
         started = time.monotonic()
         try:
             exchange = await self.wire.send(prompt, parameters)
@@ -107,9 +112,9 @@ class RemoteModel:
         text = (
             without_echoes(text) if document is None else json.dumps(document, ensure_ascii=False)
         )
-        verdict = self.wire.classify(
-            ErrorResponse(exchange.status, headers, document, text, parameters)
-        )
+        response = ErrorResponse(exchange.status, headers, document, text, parameters)
+        is_about_tools = prompt.has_tools and refuses_tools(response.said)
+        verdict = no_tools(response.message) if is_about_tools else self.wire.classify(response)
         if prompt.continuations and isinstance(verdict, Fault) and _rules_out_echo(verdict):
             verdict = cannot_echo(verdict.message)
         # Only now, since a secret such as `context` may be a word that the verdict rests on.

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from koeval.config.options import Protocol
 from koeval.phrases import say
-from koeval.questions import Question, Variant
+from koeval.questions import NO_CALL, Question, Variant
 from koeval.replies import Prompt, Reply
 from koeval.scores import NUMBER, SHARE, Answer, Metric, Score
 from koeval.tasks.base import (
@@ -17,8 +17,8 @@ from koeval.tasks.base import (
     score_without_text,
     score_without_verdict,
 )
-from koeval.tasks.cases import patterns
-from koeval.tasks.cases.checks import CHECKS, NEEDS_JUDGE, TOO_SLOW
+from koeval.tasks.cases import calls, patterns
+from koeval.tasks.cases.checks import CHECKS, NEEDS_JUDGE, TOO_SLOW, TOOL, score_calls
 from koeval.tasks.chat import ChatTask, is_a_turn
 from koeval.tasks.choice import ChoiceScorer, ChoiceTask
 from koeval.tasks.choice.prompts import build_prompt
@@ -34,8 +34,9 @@ _ONE_CRITERION = """\
 - 10점은 이 기준에서 고칠 데가 없는 답, 7점은 그대로 내보내도 되는 답입니다.
 - 4점은 기준을 일부만 지킨 답, 0점은 전혀 지키지 않은 답입니다."""
 # Their answer cell holds a pattern or a schema, which would mislead a judge.
-_NO_GOOD_ANSWER = ("regex", "json")
+_NO_GOOD_ANSWER = ("regex", "json", "schema")
 _LONGEST_REASON = 2000
+_CALLS_WANTED, _CALLS_MADE = "calls wanted", "calls made"
 
 
 class CasesScorer(JudgedScorer):
@@ -71,8 +72,10 @@ class CasesScorer(JudgedScorer):
     ) -> Score:
         names = [name for name, _ in question.criteria]
         if names and is_a_turn(replies[-1]):
-            return self._with_criteria(question, replies, verdicts)
+            graded = self._with_criteria(question, replies, verdicts)
+            return _unless_miscalled(question, replies[-1], graded)
         main = self._main_score(question, replies, verdicts)
+        main = _unless_miscalled(question, replies[-1], main)
         # Giving no answer must not raise a criterion's mean.
         return replace(main, metrics={**main.metrics, **dict.fromkeys(names, 0)}) if names else main
 
@@ -80,7 +83,7 @@ class CasesScorer(JudgedScorer):
         self, question: Question, replies: Sequence[Reply], verdicts: Sequence[Reply]
     ) -> Score:
         score = self._with_criteria if question.criteria else super().score_in_part
-        return score(question, replies, verdicts)
+        return _unless_miscalled(question, replies[-1], score(question, replies, verdicts))
 
     def _with_criteria(
         self, question: Question, replies: Sequence[Reply], verdicts: Sequence[Reply]
@@ -123,11 +126,16 @@ class CasesScorer(JudgedScorer):
     def _main_score(
         self, question: Question, replies: Sequence[Reply], verdicts: Sequence[Reply]
     ) -> Score:
-        if question.options:
-            return self._choices.score(question, replies, verdicts)
         if question.method == JUDGE:
             return super().score(question, replies, verdicts)
         [reply] = replies
+        if question.method == TOOL:
+            return score_calls(question, reply)
+        if question.tools and reply.tool_calls and not question.expected_call:
+            # Words before a call are no answer yet, and must not outscore a call with none.
+            return score_without_answer(replace(reply, text=""), "tool-call")
+        if question.options:
+            return self._choices.score(question, replies, verdicts)
         # What was cut off may be thinking, in which the right answer was only a guess.
         if reply.ending != "stop" or not reply.text.strip():
             return score_without_text(reply) or score_without_answer(reply, "empty")
@@ -148,6 +156,10 @@ class CasesScorer(JudgedScorer):
     def sums(self, answers: Sequence[Answer]) -> Sums:
         reasons = [answer.score.reason for answer in answers]
         counts = {each: reasons.count(each) for each in (TOO_SLOW, NEEDS_JUDGE)}
+        if answers[0].question.expected_call not in ("", NO_CALL):
+            counts[_CALLS_WANTED] = sum(each.reply.ending == "stop" for each in answers)
+        if called := sum(bool(each.reply.tool_calls) for each in answers):
+            counts[_CALLS_MADE] = called
         return {**super().sums(answers), **counts}
 
     def findings(self, sums: Sums) -> Findings:
@@ -174,6 +186,14 @@ class CasesScorer(JudgedScorer):
                     reason=NEEDS_JUDGE,
                 )
             )
+        if sums.get(_CALLS_WANTED) and not sums.get(_CALLS_MADE):
+            found.warnings.append(
+                say(
+                    "tools.never_called",
+                    "No reply holds a tool call, though cases expect one. Check that the model is "
+                    "given tools, and that the endpoint gives its calls as calls and not as text.",
+                )
+            )
         return found
 
 
@@ -187,8 +207,12 @@ class CasesTask(ChatTask):
 
     @staticmethod
     def flaw(question: Question) -> str | None:
+        if cause := calls.flaw(question):
+            return cause
         if question.options:
             return question.flaw()
+        if question.method == TOOL and not question.expected_call:
+            return say("tools.no_expected_call", "it has no expected call: write one, or `none`")
         check = CHECKS.get(question.method)
         return ChatTask.flaw(question) or (check.flaw(question.reference) if check else None)
 
@@ -202,6 +226,24 @@ class CasesTask(ChatTask):
     ) -> Prompt | None:
         prompt = super().next_prompt(question, replies, variant)
         return prompt and replace(prompt, options=question.options)
+
+
+def _unless_miscalled(question: Question, reply: Reply, score: Score) -> Score:
+    """No words make up for a wrong call, whatever scores them."""
+    # A refusal calls nothing, and its words can be judged.
+    is_refusal = question.expected_call == NO_CALL and reply.ending == "refusal"
+    if not question.expected_call or question.method == TOOL or is_refusal:
+        return score
+    if (called := score_calls(question, reply)).outcome == "correct":
+        return score
+    grade = {"score": 0} if question.method == JUDGE else {}
+    return replace(
+        called,
+        metrics={**score.metrics, **grade},
+        reasons=score.reasons,
+        errors=score.errors,
+        unjudged=score.unjudged,
+    )
 
 
 def _choice_text(question: Question, protocol: Protocol) -> str:

@@ -1,16 +1,21 @@
 """The ways of scoring a case that need no judge, by the names that a sheet gives them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from koeval.phrases import say
+from koeval.questions import Question
+from koeval.replies import Reply, call_text
 from koeval.scores import Score
-from koeval.tasks.cases import contains, fields, numbers, patterns, short
+from koeval.tasks.base import score_without_answer, score_without_text
+from koeval.tasks.cases import calls, contains, fields, numbers, patterns, short
 from koeval.text import storable
 
+TOOL = "tool"
 TOO_SLOW = "regex-timeout"
 NEEDS_JUDGE = "needs-judge"
-_LONGEST_SHOWN = 100
+_LONGEST_SHOWN, _LONGEST_FAULT = 100, 300
 
 
 class CaseCheck(NamedTuple):
@@ -64,14 +69,32 @@ def _number(reference: str, reply: str, question: str) -> Score:
     return _scored(found.is_right, f"number-{found.rule}", found.text)
 
 
-def _json(reference: str, reply: str, _question: str) -> Score:
+def _json(reference: str, reply: str, _question: str, rule: str = "json") -> Score:
     try:
-        fault = fields.fault(reference, reply)
+        fault = fields.fault(reference, reply, only_schema=rule == "schema")
     except TimeoutError:
         return Score(outcome="unparsed", reason=TOO_SLOW)
     except RecursionError:
         fault = "nested too deeply"
-    return _scored(not fault, "json", fault)
+    return _scored(not fault, rule if rule == "json" else _because(rule, fault), fault)
+
+
+def score_calls(question: Question, reply: Reply) -> Score:
+    """A reply that is blank or cut off is no decision to call nothing, nor to call no more."""
+    if reply.ending != "stop" or reply.is_blank:
+        return score_without_text(reply) or score_without_answer(reply, "empty")
+    try:
+        fault = calls.fault(question, reply)
+    except TimeoutError:
+        return Score(outcome="unparsed", reason=TOO_SLOW)
+    except RecursionError:
+        fault = "nested too deeply"
+    made = ", ".join(map(call_text, reply.tool_calls)) or "no call"
+    return _scored(not fault, _because(TOOL, fault), made)
+
+
+def _because(rule: str, fault: str | None) -> str:
+    return f"{rule}: {storable(fault[:_LONGEST_FAULT])}" if fault else rule
 
 
 def _needs_text(reference: str) -> str | None:
@@ -101,4 +124,5 @@ CHECKS = {
     ),
     "number": CaseCheck(_number, _needs_number),
     "json": CaseCheck(_json, fields.flaw),
+    "schema": CaseCheck(partial(_json, rule="schema"), fields.schema_flaw),
 }

@@ -34,16 +34,29 @@ def flaw(reference: str) -> str | None:
     return schemas.flaw(wanted) if _is_schema(reference, wanted) else None
 
 
-def fault(reference: str, reply: str) -> str | None:
+def schema_flaw(reference: str) -> str | None:
+    """A schema with no rule that a validator knows would pass any reply."""
+    try:
+        wanted = parse(reference)
+    except (ValueError, RecursionError):
+        wanted = None
+    if not (isinstance(wanted, dict) and schemas.has_rules(wanted)):
+        return say("task.answer_not_schema", "its answer is not a JSON Schema")
+    return schemas.flaw(wanted)
+
+
+def fault(reference: str, reply: str, only_schema: bool = False) -> str | None:
     """What is wrong with the reply, if anything. Raises `TimeoutError`."""
     fenced = _FENCE.fullmatch(reply.strip())
     try:
-        given = _parse(fenced[1] if fenced else reply)
+        given = parse(fenced[1] if fenced else reply)
     except _RepeatedFieldError as error:
         return f"{error} has two values"
     except (ValueError, RecursionError):
         return "not JSON"
     wanted = _expected(reference)
+    if only_schema:
+        return schemas.fault(wanted, given)
     if _is_schema(reference, wanted):
         return schemas.flaw(wanted) or schemas.fault(wanted, given) or _unfilled(wanted, given)
     if not isinstance(given, dict | list):
@@ -62,12 +75,12 @@ def _is_schema(reference: str, wanted: Any) -> bool:
 
 def _expected(reference: str) -> Any:
     if reference.startswith(("{", "[")):
-        return _parse(reference)
+        return parse(reference)
     names = filter(None, map(str.strip, re.split("[,\n]", reference)))
     return dict.fromkeys(names, _ANY) or _ANY
 
 
-def _parse(text: str) -> Any:
+def parse(text: str) -> Any:
     def refuse(word: str) -> NoReturn:
         raise ValueError(word)
 

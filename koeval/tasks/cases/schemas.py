@@ -1,12 +1,13 @@
 """References that are a JSON Schema. Nothing that one refers to is ever fetched."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from koeval.phrases import say
 from koeval.tasks.cases import patterns
 
 if TYPE_CHECKING:
+    from jsonschema import ValidationError
     from jsonschema.protocols import Validator
 
 # The others are checked only if further packages are installed, which must not change a score.
@@ -31,6 +32,12 @@ def is_schema(wanted: Any) -> bool:
         or isinstance(wanted.get("items"), dict)
         or bool(wanted.keys() & {"minItems", "maxItems", "prefixItems", "uniqueItems"})
     )
+
+
+def has_rules(schema: dict[str, Any]) -> bool:
+    from jsonschema import Draft202012Validator
+
+    return bool(schema.keys() & Draft202012Validator.VALIDATORS.keys())
 
 
 def flaw(schema: dict[str, Any]) -> str | None:
@@ -67,15 +74,35 @@ def flaw(schema: dict[str, Any]) -> str | None:
     return None
 
 
-def fault(schema: dict[str, Any], given: Any) -> str | None:
-    """Raises `TimeoutError`."""
+def fault(
+    schema: dict[str, Any],
+    given: Any,
+    name: str = "$",
+    counts: Callable[["ValidationError"], bool] = lambda _: True,
+) -> str | None:
+    """Names the first field that breaks it, of those that `counts`. Raises `TimeoutError`."""
+    from jsonschema.exceptions import best_match
     from referencing.exceptions import Unresolvable
 
     try:
-        error = next(iter(_validator(schema).iter_errors(given)), None)
+        errors = _validator(schema).iter_errors(given)
+        error = next(filter(counts, errors), None)
     except (RecursionError, OverflowError, Unresolvable):
         return "cannot be checked against the schema"
-    return None if error is None else f"{error.json_path} fails {error.validator}"
+    # Under `anyOf`, the alternative that came nearest says the most.
+    return None if error is None else _worded(best_match([error]), name)
+
+
+def _worded(error: "ValidationError", name: str) -> str:
+    path = name + "".join(f"[{n}]" if type(n) is int else f".{n}" for n in error.absolute_path)
+    rule: Any = error.validator_value
+    given: Any = error.instance
+    if error.validator == "required" and isinstance(rule, list):
+        return f"{path}.{next(each for each in rule if each not in given)} is missing"
+    if error.validator == "additionalProperties" and isinstance(error.schema, dict):
+        known = error.schema.get("properties", ())
+        return f"{path}.{next(each for each in given if each not in known)} is not allowed"
+    return f"{path} fails {error.validator or 'false'}"
 
 
 def _validator(schema: dict[str, Any]) -> "Validator":

@@ -37,7 +37,7 @@ def base_url(tmp_path_factory):
     options = f"--host 127.0.0.1 --port {port} --offline --threads 1 --parallel 1 --ctx-size 2048"
     with log.open("wb") as output:
         server = subprocess.Popen(
-            [SERVER, "--model", weights, *options.split()],
+            [SERVER, "--model", weights, "--jinja", *options.split()],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,
@@ -62,6 +62,28 @@ def test_generation(app):
     assert (report["status"], report["usage"]["estimated_replies"]) == ("completed", 0)
     assert report["served_models"] == {"smol.gguf": 3}
     assert all(row["reply"].strip() and 1 <= row["output_tokens"] <= 8 for row in rows)
+
+
+def test_tool_calls(app):
+    """The server holds the model to the schema, which leaves it one call to make."""
+    city = {"type": "object", "properties": {"city": {"enum": ["서울"]}}, "required": ["city"]}
+    tools = [{"name": "weather", "parameters": city | {"additionalProperties": False}}]
+    call = {"name": "weather", "arguments": {"city": "서울"}}
+    asked = {"role": "user", "content": "Weather in Seoul?"}
+    called = {"role": "assistant", "tool_calls": [call]}
+    rows = [
+        {"messages": [asked], "expected_call": call},
+        {"messages": [asked, called, {"role": "tool", "content": "busy"}], "expected_call": call},
+        {"messages": [asked | {"content": "Hello."}], "expected_call": "none"},
+    ]
+    app.http.put("datasets/t", content=json.dumps([row | {"tools": tools} for row in rows]))
+    forced = {"tool_choice": "required", "parallel_tool_calls": False}
+    report = app.run("t", "openai:smol", max_tokens=96, extra_body=forced)
+    rows = app.answers(report["run_id"])
+    assert [(row["outcome"], row["reason"]) for row in rows] == [
+        *[("correct", "tool")] * 2,
+        ("wrong", "tool: a call of weather is extra"),
+    ], [(row["reply"], row["tool_calls"]) for row in rows]
 
 
 def test_letter_likelihoods_are_those_of_transformers(app, tmp_path):
