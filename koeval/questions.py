@@ -82,6 +82,11 @@ class Question:
         return LETTERS[: len(self.options)]
 
     @property
+    def is_open(self) -> bool:
+        """Whether its answer is in words, and no letter, number or JSON."""
+        return not self.options and self.method not in ("number", "json", "schema")
+
+    @property
     def right_answer(self) -> str:
         return LETTERS[self.gold] if self.options else self.reference or self.expected_call
 

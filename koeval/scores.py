@@ -25,6 +25,8 @@ _Withholdable = Annotated[int, WithJsonSchema({"type": ["integer", "null"]})]
 
 # The names of the main score, and of the share of a graded run's answers that are `correct`.
 ACCURACY, PASS_RATE = "accuracy", "pass_rate"
+# Every open answer gets these.
+DEFAULT_SCORERS = ("in_korean", "clean_script", "no_repetition")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +40,11 @@ class Metric:
     best: Literal["high", "low", "zero"] | None = "high"
     # Scores under different versions are not compared.
     version: str = ""
+
+    @property
+    def is_built_in(self) -> bool:
+        """Of a further scorer. A plugin's version ends in a checksum of its code."""
+        return len(self.version) < 4
 
 
 SHARE = Metric()

@@ -28,7 +28,7 @@ class Difference(BaseModel):
 
 
 def _settings_of(runs: Sequence[Run]) -> list[dict[str, Any]]:
-    protocols = comparable([run.protocol for run in runs])
+    protocols = comparable([run.protocol.without_default_scorers() for run in runs])
     return [_flat(each, run.imported) for each, run in zip(protocols, runs, strict=True)]
 
 

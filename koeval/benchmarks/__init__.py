@@ -10,6 +10,7 @@ from koeval.config.suites import KO_H5
 from koeval.errors import ConflictError, InputError, suggest
 from koeval.phrases import say
 from koeval.questions import Examples
+from koeval.scores import SHARE
 from koeval.tasks.base import Scorer, StoredScorer, Task
 from koeval.tasks.built_in_scorers import BUILT_IN_SCORERS
 from koeval.tasks.further import FurtherScorer, Origin
@@ -55,7 +56,13 @@ def task_for(protocol: Protocol, examples: Examples | None = None) -> Task:
         task = task_class(protocol, examples)
         task.origin = origin
     known = further_scorers(protocol.scorers)
-    task.further = {name: known[name] for name in protocol.scorers if name in known}
+    # A plugin's may have had a name that is now built in, and must not be taken for that one.
+    task.further = {
+        name: known[name]
+        for name in protocol.scorers
+        if name in known
+        and (known[name].origin or protocol.scorer_metrics.get(name, SHARE).is_built_in)
+    }
     return task
 
 

@@ -24,7 +24,7 @@ from pydantic import (
 from koeval import __version__
 from koeval.phrases import Phrase, option, say
 from koeval.replies import Role
-from koeval.scores import Metric
+from koeval.scores import DEFAULT_SCORERS, SHARE, Metric
 
 MOST_SCORERS = 20
 
@@ -266,6 +266,21 @@ class Protocol(Options):
         return self.data_hash == other.data_hash and all(
             other.column_hashes.get(name, own) == own for name, own in self.column_hashes.items()
         )
+
+    @property
+    def requested_scorers(self) -> list[str]:
+        """Without koeval's defaults, which a run of an earlier release lacks."""
+        return [
+            name
+            for name in self.scorers
+            if not (name in DEFAULT_SCORERS and self.scorer_metrics.get(name, SHARE).is_built_in)
+        ]
+
+    def without_default_scorers(self) -> "Protocol":
+        defaults = set(self.scorers) - set(self.requested_scorers)
+        metrics = {name: each for name, each in self.scorer_metrics.items() if name not in defaults}
+        fields = {"scorers": self.requested_scorers, "scorer_metrics": metrics}
+        return self.model_copy(update=fields)
 
     def parameters_of(self, role: Role) -> dict[str, Any]:
         return self.judge_parameters if role == "judge" else self.parameters

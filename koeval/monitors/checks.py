@@ -43,7 +43,10 @@ _MOST_ATTEMPTS = 5
 _FEWEST_AFTER_A_DROP = 1000
 _ADD_THE_SET = say("monitor.add_the_set", "Add it again under that name, or remove the monitor.")
 # The rest of a protocol is of the data and of this release, and is found anew for each check.
-_REPEATED = {*Options.model_fields, "style", "question_temperatures", "fills_braces"} - {"judge"}
+_REPEATED = {*Options.model_fields, "style", "question_temperatures", "fills_braces"} - {
+    "judge",
+    "scorers",
+}
 
 
 class BaselineGoneError(NotFoundError):
@@ -249,7 +252,7 @@ async def draft_check(services: Services, monitor: Monitor, started: StartedChec
         gate_on="drop",
         require=monitor.require,
         scoring=base.protocol.scoring,
-        scorers=base.protocol.scorers,
+        scorers=base.protocol.requested_scorers,
         judge=base.protocol.judge,
         pass_mark=base.protocol.pass_mark,
         judge_guidance=base.protocol.judge_guidance,

@@ -21,7 +21,7 @@ from koeval.errors import ConflictError, ForbiddenError, InputError
 from koeval.phrases import say
 from koeval.questions import QuestionSet
 from koeval.reports.status import Estimate, RunStatus
-from koeval.scores import ACCURACY, GroupScore, NamedScore
+from koeval.scores import ACCURACY, GroupScore
 from koeval.storage.records import Problem, Run
 from koeval.tasks.retrieval import RETRIEVED
 
@@ -282,7 +282,7 @@ def stored_report(report: Report) -> Report:
     report.scores = {
         name: score
         for name, score in report.scores.items()
-        if name == ACCURACY or not _singles_out_a_few(score, report)
+        if name == ACCURACY or not _singles_out_a_few(name, report)
     }
     report.metrics = report.metrics and {
         n: v for n, v in report.metrics.items() if n in report.scores
@@ -316,13 +316,17 @@ def _hide_lost_cases(report: Report) -> None:
     report.warnings = [each for each in report.warnings if found or each not in RETRIEVAL_WARNINGS]
 
 
-def _singles_out_a_few(score: NamedScore, report: Report) -> bool:
+def _singles_out_a_few(name: str, report: Report) -> bool:
     """Alone, or set against another: a judge's scores add up to the accuracy."""
+    score, protocol = report.scores[name], report.protocol
+    # The default scores are no part of that sum.
+    apart = set(protocol.scorers) - set(protocol.requested_scorers)
     if score.questions is None:
         return False
     main = report.scores[ACCURACY]
     is_whole = (score.questions, score.unscored) == (main.questions, main.unscored)
-    others = report.scores.values() if report.protocol.judge and not is_whole else ()
+    is_part = protocol.judge and not is_whole and name not in apart
+    others = [each for other, each in report.scores.items() if is_part and other not in apart]
     sizes = [0, *(other.questions - other.unscored for other in others if other.questions)]
     own = score.questions - score.unscored
     return any(0 < abs(own - size) < SMALLEST_PRIVATE_GROUP for size in sizes)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from koeval.analysis.scored_run import facts_of
-from koeval.benchmarks import further_scorers
+from koeval.benchmarks import PLUGINS, further_scorers
 from koeval.benchmarks.base import Benchmark
 from koeval.benchmarks.ko_h5 import NOT_OFFICIAL
 from koeval.config.options import Scoring, options_that
@@ -104,8 +104,11 @@ class _Entry:
 async def draft_runs(services: Services, request: RunRequest) -> list[Run]:
     """One run for each benchmark and model, in the order asked. Nothing is stored."""
     entries = await _entries(services, request)
-    # Now, so that a plugin's imports do not hold up the event loop.
-    await asyncio.to_thread(further_scorers, request.scorers)
+    base = await _base(services, request)
+    guarded = base.protocol.requested_scorers if base else []
+    if request.scorers or guarded:
+        # Now, so that a plugin's imports do not hold up the event loop.
+        await asyncio.to_thread(PLUGINS.load)
     endpoints = list(dict.fromkeys(resolve(model, services.settings) for model in request.models))
     _check_subjects(request.subjects or [], [entry.benchmark for entry in entries])
     asked = _with_judge_checked(request, entries, services.settings)
@@ -120,6 +123,9 @@ async def draft_runs(services: Services, request: RunRequest) -> list[Run]:
             ),
             say("run.split_request", "Split the request."),
         )
+    # Without the base's scorers the verdict, once paid for, would be inconclusive.
+    if inherited := further_scorers(guarded).keys() & guarded:
+        asked = asked.model_copy(update={"scorers": [*asked.scorers, *inherited]})
     prefix, digest = request.run_id or new_run_id(), request_hash(request)
     drafts = [
         Run(
@@ -143,7 +149,6 @@ async def draft_runs(services: Services, request: RunRequest) -> list[Run]:
         for run_id, (entry, endpoint) in zip(_ids(prefix, pairs), pairs, strict=True)
     ]
     await _check_placeholders(services, drafts)
-    base = await _base(services, request)
     for draft, (_, endpoint) in zip(drafts, pairs, strict=True):
         check_retrieves(draft.model, draft.protocol, request.scorers)
         if await _tests_a_retriever(services, draft, endpoint, base):

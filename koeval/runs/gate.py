@@ -20,7 +20,7 @@ from koeval.reports import privacy
 from koeval.reports.reader import read_scored_run
 from koeval.runs import transitions
 from koeval.runs.buffer import merged_results
-from koeval.runs.realign import keys_from, readers_of, realigned, rekeyed_ids
+from koeval.runs.realign import keys_from, readers_of, realigned, rekeyed_ids, with_korean_scores
 from koeval.runs.services import Services
 from koeval.runs.steps import SHARD_ITEMS, Look, Step
 from koeval.storage.decisions import Against, Decision
@@ -91,6 +91,7 @@ async def _base_and_cases(
             say("gate.run_latest", "Run {name} at its latest version.", name=run.benchmark),
         )
     old = await realigned(store, old, run.protocol, keys, readers_of(base, run.protocol))
+    old = await with_korean_scores(store, old, run.protocol)
     return base, old.card, cases
 
 

@@ -18,7 +18,7 @@ from koeval.runs.buffer import ShardBuffer
 from koeval.runs.derived import items_from_source
 from koeval.runs.gate import plan_gate, stage_items
 from koeval.runs.preflight import Preflight
-from koeval.runs.protocols import check_score_names
+from koeval.runs.protocols import beside_own_scores
 from koeval.runs.reuse import matched
 from koeval.runs.served_versions import confirm_versions, roles_to_probe
 from koeval.runs.services import Services
@@ -110,7 +110,8 @@ async def _freeze(services: Services, run: Run) -> None:
     else:
         loaded = await services.catalog.load(run.benchmark, protocol)
         privacy.check_still_public(run, loaded)
-        check_score_names(protocol.scorers, task_for(protocol).scorer.score_names(loaded.questions))
+        own_scores = task_for(protocol).scorer.score_names(loaded.questions)
+        protocol = beside_own_scores(protocol, own_scores)
         protocol, warnings = await _with_data(protocol, loaded), loaded.warnings
         if protocol.shots < run.protocol.shots:
             notices.append(

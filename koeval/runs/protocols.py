@@ -20,7 +20,7 @@ from koeval.phrases import say
 from koeval.replies import Role
 from koeval.reports import privacy
 from koeval.runs.request import RunRequest
-from koeval.scores import NUMBER, SHARE
+from koeval.scores import DEFAULT_SCORERS, NUMBER, SHARE
 from koeval.tasks.base import Task
 from koeval.tasks.built_in_scorers import BUILT_IN_SCORERS
 from koeval.tasks.retrieval import RETRIEVED
@@ -87,15 +87,29 @@ def protocol_for(
     if retrieves and not request.passage:
         asked = asked.model_copy(update={"passage": "omit"})
     protocol = task.complete(asked, slot)
-    return protocol.model_copy(update=checked_scoring(protocol, protocol.scorers))
+    defaults = set(DEFAULT_SCORERS if task.has_open_answers else ()) - {*task.scorer_class.metrics}
+    scored = protocol.model_copy(update={"scorers": sorted({*protocol.scorers, *defaults})})
+    return scored.model_copy(update=checked_scoring(scored, protocol.scorers))
+
+
+def beside_own_scores(protocol: Protocol, own: Collection[str]) -> Protocol:
+    """A criterion of a set keeps its name, and a default scorer of that name gives way."""
+    check_score_names(protocol.requested_scorers, own)
+    scorers = [name for name in protocol.scorers if name not in own]
+    gone = set(protocol.scorers) - set(scorers)
+    metrics = {name: each for name, each in protocol.scorer_metrics.items() if name not in gone}
+    return protocol.model_copy(update={"scorers": scorers, "scorer_metrics": metrics})
 
 
 def checked_scoring(
     protocol: Protocol, asked: Collection[str], only: Collection[str] = ()
 ) -> dict[str, Any]:
     """The fields for its scorers' versions, if those that are `asked` for can be used."""
-    task = task_for(protocol)
-    for name in sorted(set(asked) - task.further.keys()):
+    kept = {name: each for name, each in protocol.scorer_metrics.items() if name not in asked}
+    task = task_for(protocol.model_copy(update={"scorer_metrics": kept}))
+    # Whoever has a plugin's scorer of a built-in name means that one.
+    usable = task.further.keys() - PLUGINS.load().clashes.keys() if asked else set()
+    for name in sorted(set(asked) - usable):
         cause = say("plugin.no_scorer", "There is no scorer {name!r}.", name=name)
         raise PLUGINS.load().missing(name, cause, further_scorers([name]))
     for name in judged_scorers(asked):

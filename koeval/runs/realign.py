@@ -4,7 +4,7 @@ It asks nobody and stores nothing. A key that only a judge could apply stays as 
 """
 
 import asyncio
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from koeval.analysis.scored_run import ScoredRun
@@ -13,11 +13,12 @@ from koeval.config.options import Protocol
 from koeval.questions import Question
 from koeval.reports.reader import read_scored_run
 from koeval.runs.derived import scored_again
-from koeval.scores import Answer
+from koeval.scores import DEFAULT_SCORERS, SHARE, Answer
 from koeval.storage.records import Run
 from koeval.storage.scorecard import Scorecard, by_question
 from koeval.storage.sources import RunSource
 from koeval.storage.store import Store
+from koeval.tasks.built_in_scorers import BUILT_IN_SCORERS
 from koeval.tasks.multiple_choice import rotated
 
 # The options that decide how a stored reply or verdict is read.
@@ -37,7 +38,60 @@ async def made_alike(store: Store, old: ScoredRun, new: ScoredRun) -> tuple[Scor
     else:
         for_old, for_new = await _keys_for(store, old, new), {}
     old = await realigned(store, old, new.run.protocol, for_old, _readers_for(old.run, new.run))
-    return old, await realigned(store, new, old.card.run.protocol, for_new)
+    new = await realigned(store, new, old.card.run.protocol, for_new)
+    old = await with_korean_scores(store, old, new.run.protocol)
+    return old, await with_korean_scores(store, new, old.card.run.protocol)
+
+
+async def with_korean_scores(store: Store, scored: ScoredRun, other: Protocol) -> ScoredRun:
+    """With those that `other` has, where it lacks them or has them from an earlier release."""
+    card, own = scored.card, scored.card.run.protocol
+    metrics = {
+        name: BUILT_IN_SCORERS[name].metric
+        for name, theirs in other.scorer_metrics.items()
+        if name in _from_replies(other)
+        and own.scorer_metrics.get(name) not in (theirs, BUILT_IN_SCORERS[name].metric)
+        # A criterion or a plugin's scorer of that name stays what it is.
+        and (name in _from_replies(own) or name not in (*card.metrics, *own.scorers))
+    }
+    if not (metrics and card.run.has_replies):
+        return scored
+    scorers = sorted({*own.scorers, *metrics})
+    protocol = own.model_copy(
+        update={"scorers": scorers, "scorer_metrics": own.scorer_metrics | metrics}
+    )
+    answers = (_with_scores(each, metrics) for each in await store.results.answers(scored.run))
+    fresh = await asyncio.to_thread(Scorecard.of, answers, scorer_for(protocol))
+    card = card.model_copy(
+        update={
+            "metrics": card.metrics | {n: m for n, m in metrics.items() if n in fresh.further},
+            "further": card.further | {name: fresh.further.get(name, {}) for name in metrics},
+        }
+    )
+    # A private set's report decides which figures are given out.
+    figures = card.figures() if card.run.by_question else {}
+    figures = card.run.figures | {name: figures[name] for name in metrics if name in figures}
+    card.run = card.run.model_copy(
+        update={"protocol": protocol, "is_realigned": True, "figures": figures}
+    )
+    return replace(scored, card=card)
+
+
+def _from_replies(protocol: Protocol) -> list[str]:
+    """Its scorers that cost nothing to run again."""
+    metrics = protocol.scorer_metrics
+    return [
+        n
+        for n in (*DEFAULT_SCORERS, "polite")
+        if n in protocol.scorers and metrics.get(n, SHARE).is_built_in
+    ]
+
+
+def _with_scores(answer: Answer, names: Collection[str]) -> Answer:
+    score = answer.score.without(names)
+    values = {name: BUILT_IN_SCORERS[name].grade(answer)[0] for name in names}
+    known = {name: value for name, value in values.items() if value is not None}
+    return replace(answer, score=replace(score, metrics={**score.metrics, **known}))
 
 
 async def _keys_for(store: Store, earlier: ScoredRun, later: ScoredRun) -> dict[str, Question]:
@@ -105,7 +159,7 @@ async def realigned(
     main = protocol.model_copy(update={"scorers": []})
     run = scored.run.model_copy(update={"protocol": main, "source": RunSource(kind="rescore")})
     answers = _scored_again(
-        await store.results.answers(scored.run), run, keys, is_stale or readers, own.scorers
+        await store.results.answers(scored.run), run, keys, is_stale or readers, own
     )
     card = await asyncio.to_thread(Scorecard.of, answers, scorer)
     facts, fresh = scored.card.run, await asyncio.to_thread(card.figures)
@@ -122,9 +176,9 @@ def _scored_again(
     run: Run,
     keys: Mapping[str, Question],
     everything: object,
-    further: Sequence[str],
+    own: Protocol,
 ) -> Iterator[Answer]:
-    task = task_for(run.protocol)
+    task, further, free = task_for(run.protocol), own.scorers, _from_replies(own)
     for answer in answers:
         question, old = keys.get(answer.question.id), answer.score
         if question and not task.scorer.is_judged(question):
@@ -132,7 +186,7 @@ def _scored_again(
                 rotated(question, answer.variant.rotation), inputs=answer.question.inputs
             )
             again = scored_again(replace(answer, question=shown, verdicts=()), task, run)
-            given = [name for name in further if name in old.metrics]
+            given = [name for name in further if name in old.metrics and name not in free]
             old = replace(old.without(given), errors={**old.errors, **dict.fromkeys(given, _STALE)})
         else:
             again = scored_again(answer, task, run) if everything else answer

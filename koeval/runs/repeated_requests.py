@@ -108,6 +108,7 @@ def _set(run: Run) -> object:
 
 
 def _has_same_method(now: Protocol, then: Protocol) -> bool:
+    now, then = now.without_default_scorers(), then.without_default_scorers()
     # A request's hash does not tell the usual temperature, given, from a benchmark's own.
     # The stored run has none if its model refused it.
     temperature = now.parameters.get("temperature")

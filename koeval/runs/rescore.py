@@ -75,7 +75,7 @@ def _draft(services: Services, run: Run, request: RescoreRequest) -> Run:
         changes = _scoring(run, request, {"extractor": extractor, **grading})
     draft = derived_draft(run, source, request.run_id or f"{run.run_id[:180]}-{suffix}", changes)
     # With no plugin to wait for, it is made within the request, and has nothing to resume from.
-    if not (draft.protocol.scorers or draft.protocol.plugin):
+    if not (draft.protocol.requested_scorers or source.scorers or draft.protocol.plugin):
         draft.status, draft.problem, source.uid = run.status, run.problem, None
     return draft
 
@@ -83,7 +83,7 @@ def _draft(services: Services, run: Run, request: RescoreRequest) -> Run:
 def _extractor(run: Run, request: RescoreRequest) -> str:
     protocol, task = run.protocol, task_for(run.protocol)
     extracts = "replies that an answer is extracted from" in task.features
-    if not (extracts or protocol.judge or protocol.scorers or protocol.plugin):
+    if not (extracts or protocol.judge or protocol.requested_scorers or protocol.plugin):
         cause = f"The run {run.run_id!r} is of {task.title}, and has no replies to read again."
         raise InputError(cause, "Its report has all its figures already.")
     named = "extractor" in request.model_fields_set

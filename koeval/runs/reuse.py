@@ -88,7 +88,7 @@ def _completed(request: RunRequest, old: Run, is_judged: bool) -> RunRequest:
     scorers = request.scorers if "scorers" in request.model_fields_set else old.protocol.scorers
     graded = {"pass_mark"} if judged_scorers(scorers) else {"judge", *GRADING}
     taken = {
-        name: getattr(old.protocol, name)
+        name: getattr(old.protocol.without_default_scorers(), name)
         for name, traits in traits_of(Options).items()
         if name not in request.model_fields_set
         and traits.needs in (None, *features)

@@ -137,7 +137,8 @@ class Scorer(ABC):
         scores = answer.scores
         del scores[ACCURACY]
         if answer.reply.ending == "failed":
-            scores |= dict.fromkeys(self.protocol.scorers)
+            due = self.protocol.scorers if answer.question.is_open else None
+            scores |= dict.fromkeys(due or self.protocol.requested_scorers)
         if self.protocol.is_graded:
             scores[PASS_RATE] = None if answer.score.unscored else answer.outcome == "correct"
         return scores
@@ -198,6 +199,8 @@ class Task(ABC):
     features: ClassVar[frozenset[Feature]] = frozenset({"generated replies"})
     # The names that `--extractor` takes. The first is the default.
     extractors: ClassVar[Sequence[str]] = ("none",)
+    # Whether its runs get `DEFAULT_SCORERS`.
+    has_open_answers: ClassVar[bool] = False
     # Sent unless the user gives others.
     parameters: ClassVar[Mapping[str, Any]] = {"max_tokens": 512, "temperature": 0.01}
 

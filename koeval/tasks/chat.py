@@ -41,6 +41,7 @@ def is_a_turn(reply: Reply) -> bool:
 
 class TwoTurnTask(ChatTask):
     title = say("task.judged_conversations", "judged conversations")
+    has_open_answers = True
 
     @staticmethod
     def flaw(question: Question) -> str | None:

@@ -68,7 +68,7 @@ class _Trial:
         if failures:
             return "fail", failures + rekeyed
         doubts = rekeyed + reasons.incomplete(pairs) + reasons.reused(pairs)
-        doubts += reasons.scores_changed(pairs)
+        doubts += reasons.scores_changed(pairs) + reasons.scorers_omitted(pairs)
         doubts = doubts or self._doubts() + unknown
         if doubts:
             return "inconclusive", doubts

@@ -346,6 +346,29 @@ def scores_changed(pairs: Pairs) -> list[Reason]:
     return [_reason("score_changed", cause, remedy)]
 
 
+def scorers_omitted(pairs: Pairs) -> list[Reason]:
+    """What the base was asked to keep must not go unguarded."""
+    old, new = pairs.base, pairs.candidate
+    names = [
+        name
+        for name in old.run.protocol.requested_scorers
+        if name in pairs.guarded_scores and name not in (*new.metrics, *new.run.protocol.scorers)
+    ]
+    cause = say(
+        "gate.scorer_omitted",
+        "The base is scored by {names} and the candidate is not, so a fall could not be seen.",
+        names=some(names),
+    )
+    remedy = say(
+        "gate.rescore_candidate",
+        "Score its replies, and use that run: `koeval rescore {run} --scorer {name}`.",
+        run=new.run.run_id,
+        name=",".join(names),
+    ).in_console("")
+    reason = _reason("scorer_omitted", cause, remedy if new.run.has_replies else None)
+    return [reason] if names else []
+
+
 def reused(pairs: Pairs) -> list[Reason]:
     """The same replies would agree with themselves, whatever the model has become."""
     runs = pairs.base.run, pairs.candidate.run
@@ -517,5 +540,7 @@ def _unchecked(pairs: Pairs) -> list[str]:
         say("gate.readers", "the rules that read the answers"): old.task == new.task
         and (old.scorer_version, old.extractor) != (new.scorer_version, new.extractor),
     }
-    scores = [n for n in pairs.guarded_scores if not all(n in card.metrics for card in cards)]
+    # A run that has the scorer and no score had no answer that it applies to.
+    had = [{*card.metrics, *card.run.protocol.scorers} for card in cards]
+    scores = [name for name in pairs.guarded_scores if not all(name in own for own in had)]
     return [*scores, *(name for name, is_gap in gaps.items() if is_gap)]

@@ -201,6 +201,7 @@ class CasesTask(ChatTask):
     name = "cases"
     title = say("task.set_open_cases", "a set with open cases")
     scorer_class = CasesScorer
+    has_open_answers = True
     features = frozenset({"generated replies", "replies that an answer is extracted from"})
     extractors = ChoiceTask.extractors
     parameters = {"max_tokens": 2048, "temperature": 0.01}  # noqa: RUF012

@@ -132,6 +132,7 @@ class InstructionsTask(ChatTask):
     name = "instructions"
     title = say("task.instruction_following", "instruction following")
     scorer_class = InstructionsScorer
+    has_open_answers = True
     parameters = {"max_tokens": 1280, "temperature": 0}  # noqa: RUF012
 
     @staticmethod

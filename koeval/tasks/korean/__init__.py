@@ -1,0 +1,86 @@
+"""Scores of a reply's Korean that need no judge. docs/korean.md defines them.
+
+A reason is only the text that a score objects to, so it reads the same in any language.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from koeval.scores import Answer
+from koeval.tasks.korean.language import other_language
+from koeval.tasks.korean.repetition import repeats, runaway
+from koeval.tasks.korean.requests import asks_for_repeats, expects_korean, is_about_a_script
+from koeval.tasks.korean.script import stray_letters
+from koeval.tasks.korean.speech_level import impolite_sentences
+
+Graded = tuple[bool, str] | None
+
+_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"|\s*\[\s*"')
+_WORD = re.compile(r"[가-힣]|[^\W\d_]{2}")
+_MOST_SHOWN = 3
+
+
+class _Exchange(NamedTuple):
+    is_cut_off: bool
+    reply: str
+    # All that the user has said by then.
+    said: str
+    system: str
+    # Whatever else the reply may be quoting.
+    sources: str
+    reference: str
+
+
+def in_korean(answer: Answer) -> Graded:
+    def faults(turn: _Exchange) -> list[str] | None:
+        is_due = expects_korean(turn.said, turn.system) and not other_language(turn.reference)
+        return other_language(turn.reply) if is_due else None
+
+    return _graded(answer, faults)
+
+
+def clean_script(answer: Answer) -> Graded:
+    def faults(turn: _Exchange) -> list[str] | None:
+        found = stray_letters(turn.reply, turn.said + turn.system + turn.sources + turn.reference)
+        return [] if found and is_about_a_script(turn.said, turn.system) else found
+
+    return _graded(answer, faults)
+
+
+def no_repetition(answer: Answer) -> Graded:
+    def faults(turn: _Exchange) -> list[str] | None:
+        found = repeats(turn.reply)
+        if found and (asks_for_repeats(turn.said) or repeats(turn.reference)):
+            return runaway(turn.reply) if turn.is_cut_off else []
+        return found
+
+    return _graded(answer, faults)
+
+
+def polite(answer: Answer) -> Graded:
+    return _graded(answer, lambda turn: impolite_sentences(turn.reply))
+
+
+def _graded(answer: Answer, faults: Callable[[_Exchange], list[str] | None]) -> Graded:
+    """A conversation has a fault if any of its replies has."""
+    checked = [found for found in map(faults, _exchanges(answer)) if found is not None]
+    texts = list(dict.fromkeys(text for found in checked for text in found))
+    return (not texts, "\n".join(texts[:_MOST_SHOWN])) if checked else None
+
+
+def _exchanges(answer: Answer) -> Iterator[_Exchange]:
+    question = answer.question
+    if not question.is_open:
+        return
+    sent = answer.turns[0].prompt or question.history
+    system = "\n".join(each["content"] for each in sent if each["role"] == "system")
+    said = "\n".join(each["content"] for each in question.history if each["role"] == "user")
+    given = [question.context, *question.inputs.values(), *(each["content"] for each in sent)]
+    for turn, asked in zip(answer.turns, (question, *question.followups), strict=False):
+        reply, said = turn.reply, f"{said}\n{asked.text}"
+        texts = reply.text, said, system, "\n".join([*given, *reply.context]), asked.reference
+        if _WORD.search(reply.text) and not _JSON.match(reply.text):
+            whole = (unicodedata.normalize("NFC", each) for each in texts)
+            yield _Exchange(reply.ending == "length", *whole)

@@ -1,0 +1,37 @@
+"""Finds the sentences of a reply that are in another language."""
+
+import re
+
+from koeval.tasks.korean.prose import HANGUL, prose_lines, sentences, shown, unquoted
+from koeval.tasks.korean.script import UNSPACED
+
+_KOREAN_WORD = re.compile("[가-힣]+")
+_OTHER_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|[^\W\d_가-힣ㄱ-ㆎ{UNSPACED}]+(?:[-'][a-z]+)*")
+# Names and terms are capitalised or short, and a sentence has plain words side by side.
+_PLAIN = r"[a-zà-ž\u0430-\u045f\u0590-\u0dff\u1ea0-\u1ef9'\u2019]{1,30}+"
+_CLAUSE = re.compile(
+    rf"[^\W\d_][,*]{{0,3}} {_PLAIN},? {_PLAIN}(?![\w(])|[{UNSPACED}]{{6}}"
+    r"|\b(?:I|It|This|That|You|We)(?:'[a-z]+| [a-z']+) [A-Za-z]"
+)
+_BRACKETED = re.compile(r"\([^()]{0,300}\)")
+_CITATION = re.compile(r"\((?:19|20)\d\d[a-z]?\)[.,]|et al\.|\bdoi:")
+_MOST_FOREIGN = 1 / 3
+
+
+def other_language(text: str) -> list[str] | None:
+    """Its first sentences in another language, if those are a fault. None if it has no prose."""
+    korean, foreign, found = 0, 0, []
+    for line in prose_lines(text):
+        own_words = "" if _CITATION.search(line) else _BRACKETED.sub("", unquoted(line))
+        korean += len(_KOREAN_WORD.findall(line))
+        for sentence in sentences(own_words) if _CLAUSE.search(own_words) else [own_words]:
+            own, other = len(_KOREAN_WORD.findall(sentence)), len(_OTHER_WORD.findall(sentence))
+            # A Korean sentence may be mostly terms, but then it ends in Korean.
+            if other > 4 * own and not HANGUL.search(sentence[-4:]) and _CLAUSE.search(sentence):
+                foreign += other
+                found.append(shown(sentence))
+            elif own:
+                korean += other
+    if not korean + foreign:
+        return None
+    return found if foreign >= _MOST_FOREIGN * (korean + foreign) else []

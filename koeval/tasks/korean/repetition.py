@@ -1,0 +1,106 @@
+"""Finds where a reply gets stuck, and says the same thing over and over."""
+
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from math import inf
+from operator import eq
+
+from koeval.tasks.korean.prose import GAP, HANGUL, lines_outside_code, prose_lines, sentences, shown
+
+_ITEM = re.compile(r"\s*+(?:[-*+•#|]|\d+[.)]\s|\*\*)")
+_NUMBERING = re.compile(r"^[\s*+•#>-]*+(?:\d+[.)]\s)?")
+_WORDY = re.compile(r"[가-힣\u3041-\u9fff]|[^\W\d_ㄱ-ㆎ]{2}")
+_WORDS = re.compile(
+    r"[가-힣][,.]? [가-힣]|[가-힣]{2}[다요][.!?]|[\u3041-\u9fff]{5}|[a-z] [a-z]{2,20} [a-z]"
+)
+_VALUE = re.compile(rf"[\d+=*\\\u00d7{GAP}]|^[^가-힣]*$")
+_STUTTER = re.compile(r"(.{2,20}?)\1{9,}+")
+_LONG_WORD = 20
+_LONGEST_CYCLE = 16
+_SENTENCE_TIMES, _PHRASE_TIMES, _ITEM_TIMES, _VALUE_TIMES = 3, 5, 10, 30
+# Of bytes. Prose shrinks to about 0.4 of its size, and regular code or tables to 0.15.
+_TAIL, _RUNAWAY = 3000, 0.06
+
+
+def runaway(text: str) -> list[str]:
+    """An end that says nothing new, in code or anywhere else."""
+    tail = text[-_TAIL:].encode(errors="replace")[-_TAIL:]
+    is_stuck = len(tail) == _TAIL and len(zlib.compress(tail)) < _RUNAWAY * _TAIL
+    return [shown(text.rstrip()[-200:]) or GAP] if is_stuck else []
+
+
+def repeats(text: str) -> list[str]:
+    return _phrase_loop(text) or _sentence_loop(text) or _copies(text) or runaway(text)
+
+
+def _phrase_loop(text: str) -> list[str]:
+    for line in (each for each in prose_lines(text) if each.count("|") < 2):
+        words = line.replace(",", " ").replace(".", " ").split()
+        for word in (each for each in words if len(each) >= _LONG_WORD):
+            for match in _STUTTER.finditer(word):
+                if HANGUL.search(match[1]) or (len(match[0]) >= 100 and _WORDY.search(match[1])):
+                    return [_times(match[1], len(match[0]) // len(match[1]))]
+        for unit, times in _cycles(words, _PHRASE_TIMES):
+            phrase = " ".join(unit)
+            # A sum or a list of values may well have equal parts.
+            if _WORDY.search(phrase) and (times >= _VALUE_TIMES or not _VALUE.search(phrase)):
+                return [_times(phrase, times)]
+    return []
+
+
+def _sentence_loop(text: str) -> list[str]:
+    """Code and formulas stay, since sentences that they part are not in a row."""
+    prose = {line for line in lines_outside_code(text) if not _is_table(line)}
+    said, least = list[str](), dict[str, int]()
+    for line in filter(None, map(str.rstrip, text.splitlines())):
+        own = _sentences(line) if line in prose else [line]
+        said += own
+        if line in prose:
+            is_item = len(own) == 1 and _ITEM.match(line)
+            least |= dict.fromkeys(own, _PHRASE_TIMES if is_item else _SENTENCE_TIMES)
+    for unit, times in _cycles(said, _SENTENCE_TIMES):
+        if any(times * len(unit) >= least.get(each, inf) and _WORDS.search(each) for each in unit):
+            return [_times(" ".join(unit), times)]
+    return []
+
+
+def _cycles(parts: Sequence[str], times: int) -> Iterator[tuple[Sequence[str], int]]:
+    """Each stretch that stands at least so many times in a row, and how many."""
+    if len(parts) - len(set(parts)) < times - 1:
+        return
+    for size in range(1, min(_LONGEST_CYCLE, len(parts) // times) + 1):
+        same = bytes(map(eq, parts, parts[size:]))
+        for run in re.finditer(b"\1{%d,}" % (size * (times - 1)), same):
+            yield parts[run.start() : run.start() + size], len(run[0]) // size + 1
+
+
+def _copies(text: str) -> list[str]:
+    """Those that make up a third of the reply. A list's items may well share a sentence."""
+    counts, outside_lists = Counter[str](), Counter[str]()
+    for line in (each for each in lines_outside_code(text) if not _is_table(each)):
+        own = _sentences(line)
+        counts.update(own)
+        if not _ITEM.match(line):
+            outside_lists.update(own)
+    copied = {
+        sentence: count
+        for sentence, count in counts.most_common()
+        if (count >= _ITEM_TIMES or outside_lists[sentence] > 1) and _WORDS.search(sentence)
+    }
+    size = sum(len(sentence) * (count - 1) for sentence, count in copied.items())
+    is_much = sum(copied.values()) - len(copied) > 1 and 3 * size >= len(text)
+    return [_times(*each) for each in copied.items()] if is_much else []
+
+
+def _sentences(line: str) -> list[str]:
+    return [each for each in sentences(_NUMBERING.sub("", line)) if each]
+
+
+def _is_table(line: str) -> bool:
+    return line.lstrip().startswith("|")
+
+
+def _times(text: str, count: int) -> str:
+    return f"{shown(text)} \u00d7{count}"
