@@ -111,7 +111,10 @@ async def draft_runs(services: Services, request: RunRequest) -> list[Run]:
         await asyncio.to_thread(PLUGINS.load)
     endpoints = list(dict.fromkeys(resolve(model, services.settings) for model in request.models))
     _check_subjects(request.subjects or [], [entry.benchmark for entry in entries])
-    asked = _with_judge_checked(request, entries, services.settings)
+    # Without the base's scorers the verdict, once paid for, would be inconclusive.
+    inherited = (further_scorers(guarded).keys() & guarded) - {RETRIEVED}
+    asked = request.model_copy(update={"scorers": [*request.scorers, *inherited]})
+    asked = _with_judge_checked(asked, entries, services.settings)
     pairs = [(entry, endpoint) for entry in entries for endpoint in endpoints]
     if len(pairs) > MOST_RUNS:
         raise InputError(
@@ -123,9 +126,6 @@ async def draft_runs(services: Services, request: RunRequest) -> list[Run]:
             ),
             say("run.split_request", "Split the request."),
         )
-    # Without the base's scorers the verdict, once paid for, would be inconclusive.
-    if inherited := further_scorers(guarded).keys() & guarded:
-        asked = asked.model_copy(update={"scorers": [*asked.scorers, *inherited]})
     prefix, digest = request.run_id or new_run_id(), request_hash(request)
     drafts = [
         Run(

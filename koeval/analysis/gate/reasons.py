@@ -11,6 +11,7 @@ from koeval.errors import some
 from koeval.phrases import Phrase, joined, say
 from koeval.storage.decisions import Reason, Rule
 from koeval.storage.scorecard import VERSION, Figure, RunFacts
+from koeval.tasks.retrieval import RETRIEVED
 from koeval.text.display import score
 
 _MOST_NAMED = 5
@@ -349,10 +350,13 @@ def scores_changed(pairs: Pairs) -> list[Reason]:
 def scorers_omitted(pairs: Pairs) -> list[Reason]:
     """What the base was asked to keep must not go unguarded."""
     old, new = pairs.base, pairs.candidate
+    # A bare model has no retriever to guard.
+    spared = [RETRIEVED] if new.run.protocol.app_inputs is None else []
+    had = *new.metrics, *new.run.protocol.scorers, *spared
     names = [
         name
         for name in old.run.protocol.requested_scorers
-        if name in pairs.guarded_scores and name not in (*new.metrics, *new.run.protocol.scorers)
+        if name in pairs.guarded_scores and name not in had
     ]
     cause = say(
         "gate.scorer_omitted",

@@ -17,7 +17,7 @@ from koeval.tasks.korean.speech_level import impolite_sentences
 
 Graded = tuple[bool, str] | None
 
-_JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"|\s*\[\s*"')
+_JSON = re.compile(r'\s*+(?:\[\s*+\{?|\{)\s*+".*[}\]]\Z', re.DOTALL)
 _WORD = re.compile(r"[가-힣]|[^\W\d_]{2}")
 _MOST_SHOWN = 3
 
@@ -81,6 +81,6 @@ def _exchanges(answer: Answer) -> Iterator[_Exchange]:
     for turn, asked in zip(answer.turns, (question, *question.followups), strict=False):
         reply, said = turn.reply, f"{said}\n{asked.text}"
         texts = reply.text, said, system, "\n".join([*given, *reply.context]), asked.reference
-        if _WORD.search(reply.text) and not _JSON.match(reply.text):
+        if _WORD.search(reply.text) and not _JSON.match(reply.text.rstrip()):
             whole = (unicodedata.normalize("NFC", each) for each in texts)
             yield _Exchange(reply.ending == "length", *whole)
