@@ -14,7 +14,7 @@ router = Router()
 
 @router.route("POST /doctor", "Check storage and the endpoints", {200: Diagnosis})
 async def doctor(services: Services, body: DoctorRequest) -> Diagnosis:
-    return await examine(services, body.models)
+    return await examine(services, body.models, body.inputs)
 
 
 @router.route("GET /health", "Say that the app is up", {200: None}, needs_key=False)

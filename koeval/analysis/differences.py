@@ -15,7 +15,7 @@ from koeval.text.display import excerpt, setting
 _SELECTING = options_that(Protocol, lambda traits: traits.selects_questions)
 _SEPARATING = sorted(options_that(Protocol, lambda traits: traits.separates_boards))
 # These decide which board a run is on, or are no part of how it was asked.
-_UNMARKED = {"imported", "koeval_version", "scorers", "scorer_metrics", *_SELECTING}
+_UNMARKED = {"imported", "service", "koeval_version", "scorers", "scorer_metrics", *_SELECTING}
 _OWN_NAMES = {*Protocol.model_fields, "imported", "served_model"}
 _MARK_WIDTH = 40
 _ORIGINS: dict[SourceKind, str] = {"file": "imported", "reask": "reasked", "reuse": "reused"}

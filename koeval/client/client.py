@@ -672,13 +672,15 @@ class Client:
 
     # The app
 
-    def doctor(self, model: Names = ()) -> koeval.Diagnosis:
+    def doctor(self, model: Names = (), inputs: dict[str, str] | None = None) -> koeval.Diagnosis:
         """Check the settings and storage, and send one tiny request to each endpoint.
 
         Args:
             model: Try these models, and not the configured ones.
+            inputs: For an application, the `question` and the columns to send.
         """
-        found = self._for_work().json("POST", "doctor", body={"models": _as_list(model)})
+        body = {"models": _as_list(model)} | ({"inputs": inputs} if inputs else {})
+        found = self._for_work().json("POST", "doctor", body=body)
         return read(koeval.Diagnosis, found)
 
     def health(self) -> dict[str, str]:

@@ -228,6 +228,8 @@ class Protocol(Options):
     fills_braces: bool | None = None
     # The names that an application takes from a case. None for a bare model.
     app_inputs: list[str] | None = None
+    # For an application over HTTP: a checksum of its URL, headers, body and paths.
+    service: str | None = None
     task: Annotated[str, Traits(separates_boards=True)] = "choice"
     style: Annotated[Style | None, Traits(separates_boards=True)] = None
     data_hash: Annotated[str | None, Traits(selects_questions=True)] = None

@@ -28,6 +28,7 @@ from koeval.phrases import Phrase, joined, say
 from koeval.questions import QuestionSet
 from koeval.reports import privacy
 from koeval.runs import control, transitions
+from koeval.runs.applications import check_cap
 from koeval.runs.budget import CapReachedError, cost_so_far, share_cap
 from koeval.runs.drafts import draft_runs, price_of, slug
 from koeval.runs.estimate import estimate, total_cost
@@ -306,7 +307,7 @@ async def _drafts(services: Services, request: ExperimentRequest) -> list[Run]:
     drafts: list[Run] = []
     for label in request.variants:
         try:
-            runs = await draft_runs(services, request.run_request(label))
+            runs = await draft_runs(services, request.run_request(label), is_variant=True)
         except (InputError, SettingsError) as error:
             raise type(error)(
                 say(
@@ -332,6 +333,7 @@ async def _drafts(services: Services, request: ExperimentRequest) -> list[Run]:
             draft.label, draft.experiment = label, request.name
             draft.request_hash = _fingerprint(draft)
             drafts.append(draft)
+    check_cap(drafts)
     if len(drafts) > MOST_RUNS:
         cause = say(
             "experiment.experiment_runs",

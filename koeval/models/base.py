@@ -51,6 +51,10 @@ class Endpoint:
     columns: tuple[str, ...] = ()
     # The keys in its body and its URL's path.
     further_secrets: tuple[Secret, ...] = field(default=(), repr=False)
+    # For an application over HTTP: a checksum of its URL, headers, body and paths.
+    service: str = ""
+    # It may run tools, so a request that may have reached it is not sent again.
+    may_act: bool = False
 
     @property
     def label(self) -> str:
@@ -62,7 +66,7 @@ class Endpoint:
         host = urlsplit(self.url).netloc
         # One Azure resource answers under several domains, whichever provider calls it.
         resource = host.split(".")[0] if host.endswith(".azure.com") else host
-        identity = f"{resource} {self.region} {self.model}".lower()
+        identity = f"{resource} {self.region} {'' if self.service else self.model}".lower()
         return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
     @property

@@ -19,6 +19,8 @@ _LEAST_OUTPUT_TOKENS = 16
 class Attempt:
     result: Reply | Fault
     headers: Mapping[str, str] = field(default_factory=dict)
+    # The JSON that a reply was read from, for `doctor`.
+    document: Any = field(default=None, repr=False, compare=False)
 
 
 class Model(Protocol):

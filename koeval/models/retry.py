@@ -94,6 +94,10 @@ class Asker:
     wake_seconds: float = 0
     # False where requests wait in a queue on purpose, and the model notices its own outage.
     is_timed: bool = True
+    # An application's work is not bounded by a token cap, so its timeout is never under this.
+    least_timeout: float = 0
+    # It may run tools, so a request that may have reached it is not sent again.
+    may_act: bool = False
     price: Price | None = None
     cap: CostCap | None = None
 
@@ -161,6 +165,8 @@ class Asker:
                 await self.on_queueing()
             if isinstance(result, Reply) or result.kind == "fatal":
                 return index, result
+            if self.may_act and result.billed and tries >= len(prompts):
+                return index, result
             excused = policy.waits_out_outages and self.pacer.governor.circuit is not None
             if result.kind in policy.tries and not excused:
                 faults[result.kind] += 1
@@ -206,7 +212,8 @@ class Asker:
 
         def deadline() -> float:
             fixed = self.settings.timeout_seconds
-            return started + (fixed or waking + latency.timeout(token_cap(sent), timeouts))
+            usual = max(latency.timeout(token_cap(sent), timeouts), self.least_timeout)
+            return started + (fixed or waking + usual)
 
         check: asyncio.TimerHandle
 

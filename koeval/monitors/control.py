@@ -133,7 +133,8 @@ def _warnings(monitor: Monitor, base: ScoredRun, questions: Sequence[Question]) 
     from koeval.analysis.gate.sizing import margins_within_reach
 
     warnings, cost, count = [], base.report.total_cost, len(questions)
-    if monitor.max_cost is None and not monitor.model.startswith("baseline:"):
+    has_no_price = base.run.protocol.service and not base.run.protocol.judge
+    if monitor.max_cost is None and not (monitor.model.startswith("baseline:") or has_no_price):
         warnings.append(
             say(
                 "monitor.no_max_cost",

@@ -4,29 +4,38 @@
 
 import asyncio
 import contextlib
+from collections.abc import Mapping
 from typing import Any
 
 from koeval.benchmarks import PLUGINS
 from koeval.config.network import Network
-from koeval.errors import KoevalError
-from koeval.models.endpoints import configured, resolve
+from koeval.errors import KoevalError, some
+from koeval.models.endpoints import Endpoint, configured, resolve
 from koeval.models.faults import Fault
-from koeval.models.model import Model, asks_for_responses, without
+from koeval.models.model import Attempt, Model, asks_for_responses, without
+from koeval.models.wires.application import LEAST_TIMEOUT_SECONDS
+from koeval.models.wires.remote import RemoteModel
+from koeval.models.wires.reply_paths import fields_of
 from koeval.operations.schemas import Check, Diagnosis
-from koeval.replies import Prompt, Reply
+from koeval.replies import Prompt, Reply, call_text
 from koeval.runs.services import Services
 from koeval.storage.account import STORAGE_ERRORS
 from koeval.tasks.maths.symbolic import MathsWorker
 
 _PROMPT = Prompt([{"role": "user", "content": "Reply with the letter A."}], ("A", "B"))
 _SECONDS = 30
+_GREETING = "안녕하세요. 무엇을 도와줄 수 있나요?"
+# Characters of what a path found.
+_SHOWN = 200
 
 
-async def examine(services: Services, models: list[str]) -> Diagnosis:
+async def examine(services: Services, models: list[str], inputs: Mapping[str, str]) -> Diagnosis:
     """Sends one tiny request to each of `models`, or else to each configured endpoint."""
     models = models or configured(services.settings)
     checks = await asyncio.gather(
-        _storage(services), asyncio.to_thread(_maths), *(_endpoint(services, m) for m in models)
+        _storage(services),
+        asyncio.to_thread(_maths),
+        *(_endpoint(services, m, inputs) for m in models),
     )
     found = ", ".join(configured(services.settings)) or "none, so only the baselines can run"
     settings = Check(name="settings", ok=True, detail=f"Endpoints: {found}.")
@@ -85,10 +94,12 @@ def _maths() -> Check:
     return Check(name="maths", ok=True, detail="A formula can be scored.")
 
 
-async def _endpoint(services: Services, name: str) -> Check:
+async def _endpoint(services: Services, name: str, inputs: Mapping[str, str]) -> Check:
     try:
         endpoint = resolve(name, services.settings)
         model = services.model(endpoint)
+        if endpoint.service and isinstance(model, RemoteModel):
+            return await _application(endpoint, model, inputs)
         async with asyncio.timeout(_SECONDS):
             result, sent = await _ask(model, model.translate({"max_tokens": 16}))
     except KoevalError as error:
@@ -103,6 +114,42 @@ async def _endpoint(services: Services, name: str) -> Check:
         way = f", through the proxy {proxy.address}" if proxy else ""
         return Check(name=endpoint.label, ok=True, detail=f"It answers{served}{route}{way}.")
     return Check(name=endpoint.label, ok=False, detail=result.message, remedy=result.remedy)
+
+
+async def _application(endpoint: Endpoint, model: RemoteModel, inputs: Mapping[str, str]) -> Check:
+    """Shows what each path finds in a real reply."""
+    columns = dict.fromkeys(endpoint.columns, "1") | dict(inputs)
+    prompt = Prompt(
+        [{"role": "user", "content": inputs.get("question", _GREETING)}], inputs=columns
+    )
+    made_up = some(name for name in endpoint.columns if name not in inputs)
+    hint = f'It was sent "1" for {made_up}. Give a real value with --input NAME=VALUE.' * bool(
+        made_up
+    )
+    sent = model.translate({"max_tokens": 256, "temperature": 0})
+    try:
+        attempt = await asyncio.wait_for(model.ask(prompt, sent), LEAST_TIMEOUT_SECONDS)
+    except TimeoutError:
+        attempt = Attempt(Fault("transient", f"No response within {LEAST_TIMEOUT_SECONDS} s."))
+    if isinstance(reply := attempt.result, Fault):
+        remedy = f"{reply.remedy} {hint}".strip()
+        return Check(name=endpoint.label, ok=False, detail=reply.message, remedy=remedy)
+    found = {
+        "ANSWER": [reply.text] * bool(reply.text.strip()),
+        "CONTEXT": [*reply.context],
+        "TOOL_CALLS": [*map(call_text, reply.tool_calls)],
+    }
+    lines = [reply.detail or ("Its answer is blank." if reply.is_blank else "It answers.")]
+    for part, texts in found.items():
+        first = " ".join(model.clean(texts[0]).split())[:_SHOWN] if texts else "nothing"
+        more = f" (and {len(texts) - 1} more)" if len(texts) > 1 else ""
+        said = f"found {first}{more}" if part in endpoint.options else "is not set"
+        lines.append(f"{endpoint.variable(part)} {said}")
+    lines.append(f"The reply's fields: {model.clean(fields_of(attempt.document))}")
+    if "CONTEXT" in endpoint.options and not reply.context:
+        hint += " To see passages, ask a real question with --input question=TEXT."
+    detail = "\n".join(lines)
+    return Check(name=endpoint.label, ok=not reply.is_blank, detail=detail, remedy=hint.strip())
 
 
 async def _ask(model: Model, sent: dict[str, Any]) -> tuple[Reply | Fault, dict[str, Any]]:

@@ -1,6 +1,6 @@
 """The routes' queries, bodies and responses. The client imports this, so it loads no Azure SDK."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -180,6 +180,11 @@ class DoctorRequest(DeferredModel):
     model_config = STRICT
 
     models: list[Name] = Field(default_factory=list, max_length=MOST_RUNS)
+    inputs: dict[Name, Annotated[str, Field(max_length=20_000)]] = Field(
+        default_factory=dict,
+        max_length=100,
+        description="For an application: the `question` and the columns to send.",
+    )
 
 
 class Check(DeferredModel):

@@ -9,9 +9,11 @@ from koeval.models.faults import Fault
 from koeval.models.pacing.presence import Ceilings
 from koeval.models.providers import PROVIDERS
 from koeval.models.retry import Asker
+from koeval.models.wires.application import LEAST_TIMEOUT_SECONDS
 from koeval.phrases import say
 from koeval.replies import ROLE_WORDS, Role
 from koeval.runs import transitions
+from koeval.runs.applications import check_same_service
 from koeval.runs.budget import Budget
 from koeval.runs.relay import RelayedFunction, calls_ahead
 from koeval.runs.services import Services
@@ -46,6 +48,8 @@ class Askers:
     def _asker(self, role: Role, name: str) -> Asker:
         services, run = self._services, self._run
         endpoint = resolve(name, services.settings)
+        if role == "model":
+            check_same_service(run, endpoint)
 
         async def on_adapted(parameter: str) -> None:
             details = run.ref, parameter, role
@@ -55,7 +59,8 @@ class Askers:
             # A report gives the model's latency only. A paid reply must not be lost over a notice.
             if role == "model":
                 with contextlib.suppress(*STORAGE_ERRORS):
-                    await services.store.runs.change(run.run_id, transitions.note_queueing, run.ref)
+                    details = run.ref, transitions.QUEUEING
+                    await services.store.runs.change(run.run_id, transitions.add_notice, *details)
 
         asker = Asker(
             label=name
@@ -71,6 +76,8 @@ class Askers:
             on_queueing=on_queueing,
             run=run.uid,
             wake_seconds=PROVIDERS[endpoint.provider].wake_seconds(endpoint),
+            least_timeout=LEAST_TIMEOUT_SECONDS if endpoint.service else 0,
+            may_act=endpoint.may_act,
             price=run.prices.get(role),
             cap=self.budget,
         )

@@ -9,6 +9,7 @@ from koeval.errors import ConflictError, some
 from koeval.models.providers.function import is_function, only_from_python
 from koeval.phrases import say
 from koeval.runs import transitions
+from koeval.runs.applications import nothing_to_cap
 from koeval.runs.batch.cancel import cancel_jobs
 from koeval.runs.drafts import prices_for
 from koeval.runs.lookup import DELETE_AGAIN, being_deleted, find
@@ -163,6 +164,8 @@ async def resume(
         raise only_from_python(run.model)
     limits = run.limits.model_copy(update=request.limits().model_dump(exclude_none=True))
     prices = prices_for(run.model_copy(update={"limits": limits}), services.settings)
+    if request.max_cost and run.protocol.service and not prices:
+        raise nothing_to_cap()
     change = services.store.runs.change
     details = run.ref, limits, prices, judging, request.caller if needs_caller else None
     if resumed := await change(run.run_id, transitions.resume, *details):

@@ -22,6 +22,7 @@ from koeval.models.providers.function import is_function, only_from_python
 from koeval.phrases import Phrase, joined, say
 from koeval.replies import ROLE_WORDS, Role
 from koeval.reports import privacy
+from koeval.runs.applications import check_cap, fit_draft, is_application, resolve_judge
 from koeval.runs.budget import share_cap
 from koeval.runs.lookup import find
 from koeval.runs.protocols import (
@@ -101,7 +102,9 @@ class _Entry:
         return self.benchmark.notice or (NOT_OFFICIAL if self.slot.name in KO_H5 else None)
 
 
-async def draft_runs(services: Services, request: RunRequest) -> list[Run]:
+async def draft_runs(
+    services: Services, request: RunRequest, is_variant: bool = False
+) -> list[Run]:
     """One run for each benchmark and model, in the order asked. Nothing is stored."""
     entries = await _entries(services, request)
     base = await _base(services, request)
@@ -138,7 +141,7 @@ async def draft_runs(services: Services, request: RunRequest) -> list[Run]:
                 entry.benchmark,
                 entry.slot,
                 request.scoring or entry.scoring,
-                [*endpoint.columns] if PROVIDERS[endpoint.provider].is_application else None,
+                [*endpoint.columns] if is_application(endpoint) else None,
             ),
             limits=request.limits(),
             caveat=entry.caveat,
@@ -157,12 +160,15 @@ async def draft_runs(services: Services, request: RunRequest) -> list[Run]:
         if is_function(draft.model):
             _give_caller(draft, request.caller)
         draft.default_caps = default_caps(request, draft.protocol)
+        fit_draft(draft, request, endpoint)
         if base and (rule := request.rule(request.gate)):
             draft.against = _against(base, draft, rule)
         if draft.batch:
             check_batch(draft, services.settings)
             draft.notices.append(BY_BATCH)
         draft.prices = prices_for(draft, services.settings)
+    if not is_variant:
+        check_cap(drafts)
     if request.max_cost and len(drafts) > 1:
         # Named after the request, so that a repeat of it draws on the same account.
         share_cap(drafts, hashlib.sha256(f"{prefix} {digest}".encode()).hexdigest())
@@ -284,7 +290,7 @@ def _with_judge_checked(
             ),
             say("run.leave_out", "Leave it out."),
         )
-    return request.model_copy(update={"judge": resolve(request.judge, settings).label})
+    return request.model_copy(update={"judge": resolve_judge(request.judge, settings).label})
 
 
 def prices_for(run: Run, settings: Settings) -> dict[Role, Price]:
@@ -310,6 +316,9 @@ def prices_for(run: Run, settings: Settings) -> dict[Role, Price]:
 
 
 def price_of(endpoint: Endpoint, settings: Settings, needed: bool) -> Price | None:
+    # The tokens that go in and come out say nothing of those that it uses inside.
+    if is_application(endpoint):
+        return None
     price = settings.prices.get(endpoint.label) or settings.prices.get(endpoint.model)
     if needed and price is None and endpoint.provider != "baseline":
         raise SettingsError(

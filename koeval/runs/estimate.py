@@ -10,11 +10,13 @@ from koeval.benchmarks import PLUGINS, task_for
 from koeval.config.options import token_cap
 from koeval.config.prices import Price
 from koeval.errors import InputError
+from koeval.models.endpoints import resolve
 from koeval.phrases import say
 from koeval.questions import QuestionSet
 from koeval.replies import Prompt, Reply, Turn
 from koeval.reports import privacy
 from koeval.reports.status import Estimate
+from koeval.runs.applications import check_cases
 from koeval.runs.gate import paired_questions
 from koeval.runs.reuse import matched
 from koeval.runs.served_versions import probe_prompt, roles_to_probe
@@ -30,6 +32,8 @@ _SHORTEST_REPLY_TOKENS = 2
 _SHORTEST_REPLY = Reply("A")
 # Allowed for the passages of one reply, whose size is not known yet.
 _PASSAGE_TOKENS = 8_000
+# Allowed for a reply that has no cap.
+_APPLICATION_REPLY_TOKENS = 2048
 # Azure ends an HTTP response at 230 s.
 _MOST_SECONDS = 180
 
@@ -123,6 +127,8 @@ async def _reach(
 
 
 async def _of_run(services: Services, run: Run, loaded: QuestionSet) -> Estimate:
+    endpoint, task = resolve(run.model, services.settings), task_for(run.protocol, loaded.examples)
+    await asyncio.to_thread(check_cases, endpoint, task, loaded.questions)
     if run.source:
         async with matched(services, run, loaded) as matches:
             items = chain.from_iterable(map(matches.items, range(len(loaded.questions))))
@@ -153,9 +159,11 @@ def _estimate(run: Run, loaded: QuestionSet, items: Iterable[Item], times: int) 
                 judge.add(prompt, quoted, times)
                 judge.passages += quoted * times if prompt.scorer else 0
     cost = model.cost(run.prices.get("model"), protocol.max_tokens, protocol.max_tokens)
-    judge_cost = judge.cost(
-        run.prices.get("judge"), protocol.max_tokens, token_cap(judge.parameters)
-    )
+    is_application = protocol.app_inputs is not None
+    reply_tokens = protocol.max_tokens or _APPLICATION_REPLY_TOKENS * is_application
+    judge_cost = judge.cost(run.prices.get("judge"), reply_tokens, token_cap(judge.parameters))
+    # Only its judge can be priced.
+    cost = (0, 0) if is_application and judge_cost else cost
     if cost and judge_cost:
         cost = cost[0] + judge_cost[0], cost[1] + judge_cost[1]
     estimated = Estimate(

@@ -14,11 +14,13 @@ from koeval.models.faults import Fault
 from koeval.models.retry import RetryPolicy
 from koeval.phrases import say
 from koeval.replies import Reply
+from koeval.runs.applications import FirstReplies
 from koeval.runs.askers import Askers, problem_of
 from koeval.runs.buffer import ShardBuffer
 from koeval.runs.services import Services
 from koeval.runs.steps import LONGEST_SLEEP_SECONDS, Step
 from koeval.runs.transcript import Request, Transcript
+from koeval.runs.transitions import add_notice
 from koeval.scores import Unscored
 from koeval.storage.records import Problem, Run, now
 
@@ -84,6 +86,7 @@ class Preflight:
             left.sort(key=lambda each: not self._task.is_judged(each.item.question))
         unscored: Counter[Unscored] = Counter()
         asked = 0
+        first = FirstReplies(self._run, self._services.settings, self._has_answered)
         # The question that is in the middle of its turns and verdicts.
         begun: list[Transcript] = []
         # Not recorded until the model has replied: after a wrong setting, they are asked again.
@@ -120,14 +123,21 @@ class Preflight:
                 continue
             await self._buffer.record(transcript, request, result)
             await self._buffer.stored(transcript, request)
+            first.replies += [result] if request.role == "model" else []
             left = [each for each in left if each is not transcript]
             if not transcript.outcome:
                 begun = [transcript]
                 continue
             begun, asked = [], asked + 1
             unscored.update(filter(None, [transcript.unscored]))
-            if not self._judge_is_untried(transcript) or asked == _QUESTIONS_TRIED:
+            is_unsure = self._judge_is_untried(transcript) or first.are_blank or first.lack_passages
+            if not is_unsure or asked == _QUESTIONS_TRIED:
                 break
+        if problem := first.problem():
+            return problem
+        if notice := first.notice():
+            details = self._run.ref, notice
+            await self._services.store.runs.change(self._run.run_id, add_notice, *details)
         if unscored.total() == _QUESTIONS_TRIED:
             return unscored_problem(unscored, may_finish=False)
         for each in blocked:

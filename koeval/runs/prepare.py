@@ -13,6 +13,7 @@ from koeval.phrases import Phrase, say
 from koeval.questions import QuestionSet
 from koeval.reports import privacy
 from koeval.runs import control, transitions
+from koeval.runs.applications import check_cases
 from koeval.runs.batch.context import judge_problem
 from koeval.runs.buffer import ShardBuffer
 from koeval.runs.derived import items_from_source
@@ -61,6 +62,11 @@ async def _prepare(services: Services, ref: RunRef) -> Step | Problem:
             await _freeze(services, run)
     progress = await store.runs.progress(run) if run else []
     answered = sum(shard.answered for shard in progress)
+    # A run that a wrong URL or path stopped before any reply goes on under the corrected one.
+    has_replies = any(shard.longest_reply or shard.answered for shard in progress)
+    if run and run.protocol.service and not (run.source or has_replies):
+        endpoint = resolve(run.model, services.settings)
+        await store.runs.change(run.run_id, transitions.move_service, ref, endpoint)
     run = await store.runs.change(ref["run_id"], transitions.begin, ref, answered)
     if run is None or run.plan is None:
         return {"state": "stop"}
@@ -121,6 +127,8 @@ async def _freeze(services: Services, run: Run) -> None:
             notices.append(_NO_PASSAGE)
         task = task_for(protocol, loaded.examples)
         await asyncio.to_thread(_check_size, loaded, task)
+        endpoint = resolve(run.model, services.settings)
+        notices += await asyncio.to_thread(check_cases, endpoint, task, loaded.questions)
         if run.source:
             async with matched(services, run, loaded) as matches:
                 # Those with something to ask come first, so that the endpoints are tried at once.

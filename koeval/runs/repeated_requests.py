@@ -27,7 +27,8 @@ _METHOD = {
 
 def with_addresses(request_hash: str, run: Run, settings: Settings) -> str:
     """The request's hash, and after a space that of where its model and its judge are served."""
-    urls = [resolve(name, settings).url for name in run.models.values()]
+    endpoints = (resolve(name, settings) for name in run.models.values())
+    urls = [each.service or each.url for each in endpoints]
     return f"{request_hash} {hashlib.sha256(json.dumps(urls).encode()).hexdigest()[:12]}"
 
 

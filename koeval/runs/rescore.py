@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from koeval.benchmarks import task_for
 from koeval.config.options import GRADING
 from koeval.errors import InputError
-from koeval.models.endpoints import resolve
 from koeval.reports import privacy
 from koeval.runs import control
+from koeval.runs.applications import resolve_judge
 from koeval.runs.derived import (
     derived_draft,
     existing_run,
@@ -113,7 +113,7 @@ def _judged_again(services: Services, run: Run, request: RescoreRequest, judge: 
         raise InputError(f"--pass-mark and --scorer {asking[0]} each make a run.", _ONE_AT_A_TIME)
     if "extractor" in request.model_fields_set and request.extractor != run.protocol.extractor:
         raise InputError("--judge and --extractor each make a run.", _ONE_AT_A_TIME)
-    endpoint = resolve(judge, services.settings)
+    endpoint = resolve_judge(judge, services.settings)
     task = type(task_for(own)) if own.is_graded else None
     changes = judged_by(endpoint.label, request, run.benchmark, task) | _grading(run, request)
     source, suffix = RunSource(kind="rejudge"), slug(endpoint.model)

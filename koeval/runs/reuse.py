@@ -21,6 +21,7 @@ from koeval.questions import Question, QuestionSet
 from koeval.replies import ROLES, Reply, Role, Turn
 from koeval.reports import privacy
 from koeval.runs import transitions
+from koeval.runs.applications import check_same_service
 from koeval.runs.derived import count_kept, first_asked, source_run
 from koeval.runs.drafts import draft_runs
 from koeval.runs.lookup import find
@@ -104,6 +105,7 @@ def _take_parameters(services: Services, draft: Run, old: Run, request: RunReque
     now, then = draft.protocol, old.protocol
     if draft.model != old.model:
         raise _differs(old, [flag_of("model")])
+    check_same_service(old, resolve(old.model, services.settings))
     # What a likelihood is asked of is not stored, so it is known only by the prompt's version.
     is_reworded = now.scoring == "likelihood" and now.prompt_version != then.prompt_version
     if (now.task, now.scoring, now.style) != (then.task, then.scoring, then.style) or is_reworded:

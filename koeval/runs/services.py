@@ -117,7 +117,9 @@ class Services:
 
     def pacer(self, endpoint: Endpoint) -> Pacer:
         if endpoint.deployment not in self._pacers:
-            self._pacers[endpoint.deployment] = Pacer(endpoint.deployment, self.store.board)
+            self._pacers[endpoint.deployment] = Pacer(
+                endpoint.deployment, self.store.board, is_gentle=bool(endpoint.service)
+            )
         return self._pacers[endpoint.deployment]
 
     def relay(self, caller: str) -> Relay:

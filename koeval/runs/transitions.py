@@ -12,6 +12,7 @@ from koeval.analysis.usage import count_usage
 from koeval.config.options import Protocol, token_cap, with_token_cap
 from koeval.config.prices import Price
 from koeval.errors import ConflictError
+from koeval.models.base import Endpoint
 from koeval.models.model import without
 from koeval.phrases import Phrase, say
 from koeval.replies import ROLE_WORDS, Reply, Role
@@ -41,7 +42,7 @@ _JUDGE_CHANGED = say(
 _NEW_JUDGE = say(
     "reuse.judge_changed", "The judge reports another version, so it graded every answer again."
 )
-_QUEUEING = say(
+QUEUEING = say(
     "run.latency_includes",
     "The latency includes queueing: requests waited behind koeval's other requests. To measure the "
     "model's own latency, run with a lower --concurrency.",
@@ -70,6 +71,14 @@ def begin(run: Run, ref: RunRef, answered: int) -> bool:
         return False
     if run.status == "queued":
         run.status, run.started_at, run.answered_at_start = "running", now(), answered
+    return True
+
+
+def move_service(run: Run, ref: RunRef, endpoint: Endpoint) -> bool:
+    has_same_inputs = run.protocol.app_inputs == [*endpoint.columns]
+    if not (run.is_at(ref) and has_same_inputs) or endpoint.service in ("", run.protocol.service):
+        return False
+    run.protocol = run.protocol.model_copy(update={"service": endpoint.service})
     return True
 
 
@@ -152,10 +161,10 @@ def keep_no_verdicts(run: Run, ref: RunRef) -> bool:
     return True
 
 
-def note_queueing(run: Run, ref: RunRef) -> bool:
-    if not run.is_at(ref) or _QUEUEING in run.notices:
+def add_notice(run: Run, ref: RunRef, notice: Phrase) -> bool:
+    if not run.is_at(ref) or notice in run.notices:
         return False
-    run.notices.append(_QUEUEING)
+    run.notices.append(notice)
     return True
 
 

@@ -186,8 +186,11 @@ def _show_estimates(estimates: list["Estimate"], as_json: bool) -> None:
             )
             if reused.versions.keys() - reused.assumed:
                 show("That is if the version is the same. The figures include any check of it.")
+        is_application = each.protocol.app_inputs is not None
         show(
-            f"{each.requests:,} requests, about {each.input_tokens:,} input tokens "
+            f"{each.requests:,} requests. What an application spends is in no cost or cost limit."
+            if is_application
+            else f"{each.requests:,} requests, about {each.input_tokens:,} input tokens "
             f"and at most {each.max_output_tokens:,} output tokens."
         )
         if each.judge_requests:
@@ -200,7 +203,7 @@ def _show_estimates(estimates: list["Estimate"], as_json: bool) -> None:
                 show(f"Of that, the judge costs {least} to {most}.")
             elif each.judge_requests:
                 show("That leaves out the judge, which has no price in KOEVAL_PRICES.")
-        else:
+        elif each.judge_requests or not is_application:
             show("Set KOEVAL_PRICES for an estimate of the cost.")
         if each.may_raise_cap:
             show("A model or judge that reasons gets a higher token cap, and may cost more.")

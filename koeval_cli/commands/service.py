@@ -21,18 +21,26 @@ def doctor(
         list[str] | None,
         typer.Option("--model", "-m", help="Try this model, not the configured ones."),
     ] = None,
+    inputs: Annotated[
+        list[str] | None,
+        typer.Option("--input", help="For an application: question=TEXT, or COLUMN=VALUE."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Check the settings, storage and each endpoint."""
+    if not all("=" in each for each in inputs or ()):
+        raise InputError("An --input has no name.", "Write it as --input question=TEXT.")
+    values = dict(each.partition("=")[::2] for each in inputs or ())
     with open_session(starts_work=True) as session:
-        diagnosis = session.doctor(models or ())
+        diagnosis = session.doctor(models or (), values)
     if as_json:
         show_sent(diagnosis)
     else:
         for check in diagnosis.checks:
-            show(f"{'ok  ' if check.ok else 'FAIL'} {check.name}: {check.detail}")
-            if check.remedy:
-                show(f"     {check.remedy}")
+            first, *rest = check.detail.split("\n")
+            show(f"{'ok  ' if check.ok else 'FAIL'} {check.name}: {first}")
+            for line in filter(None, (*rest, check.remedy)):
+                show(f"     {line}")
     raise typer.Exit(0 if diagnosis.ok else 2)
 
 

@@ -59,6 +59,10 @@ EVERYTHING = {
         "KOEVAL_ENDPOINT_LAB_PROVIDER": "openai",
         "KOEVAL_ENDPOINT_LAB_URL": "https://lab.example/v1",
         "KOEVAL_ENDPOINT_LAB_MODEL": "big",
+        "KOEVAL_ENDPOINT_BOT_PROVIDER": "http",
+        "KOEVAL_ENDPOINT_BOT_URL": "https://bot.example/chat",
+        "KOEVAL_ENDPOINT_BOT_BODY": {"질문": "{{question}}", "user": {"id": "{{user}}"}},
+        "KOEVAL_ENDPOINT_BOT_ANSWER": "data.answer",
     },
     "secrets": {"KOEVAL_ENDPOINT_LAB_KEY": SECRET, "HF_TOKEN": ""},
 }
@@ -402,6 +406,7 @@ def test_further_settings_and_secrets_reach_the_app(deploy, settings_of):
     settings = settings_of(deploy(**EVERYTHING))
     assert (settings.prices["first"].input, settings.shard_seconds) == (2.5, 120)
     assert (resolve("lab", settings).model, resolve("lab", settings).key) == ("big", SECRET)
+    assert resolve("bot:v2", settings).columns == ("user",)
 
 
 def test_the_outputs_lead_to_the_url_and_the_key(deploy):

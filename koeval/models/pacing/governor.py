@@ -20,6 +20,8 @@ from koeval.replies import Reply
 
 # With replies of half a second, that is 1,000 requests a second: more than one core can send.
 _DEFAULT_CONCURRENCY = 512
+# An application may be serving its customers. It gets one more place for every so many replies.
+_GENTLE_FIRST, _GENTLE_MOST, _GENTLE_REPLIES = 2, 8, 10
 # A Retry-After this long is about the deployment. A shorter one may be about just one request.
 _LONG_WAIT_SECONDS = 5
 # This many different questions failing in a row are an outage. If a third of all requests failed
@@ -39,8 +41,9 @@ _LOOP_DELAY_SECONDS = 0.03
 
 
 class Governor:
-    def __init__(self, worker: str) -> None:
+    def __init__(self, worker: str, is_gentle: bool = False) -> None:
         self.worker = worker
+        self._is_gentle = is_gentle
         self.ceilings = Ceilings()
         self.latency = LatencyTracker()
         # None while requests flow.
@@ -52,7 +55,7 @@ class Governor:
         self._learner = QuotaLearner(self._log)
         self._schedule = Schedule(self._learner, self._log)
         self._peers = Peers(worker)
-        self._failures = self._claimed = 0
+        self._failures = self._claimed = self._replies = 0
         self._has_read_board = False
         self._run = ""
         self._last_sent_at = self._last_reply_at = self._refused_at = self._resumed_at = 0.0
@@ -118,7 +121,7 @@ class Governor:
     def begin(self, run: str) -> None:
         """An earlier run's latencies say little about this one's, which may ask for far more."""
         if run != self._run and not self.in_flight:
-            self.latency = LatencyTracker()
+            self.latency, self._replies = LatencyTracker(), 0
         self._run = run
 
     def forget_outage(self) -> None:
@@ -187,6 +190,7 @@ class Governor:
 
     def _replied(self, ticket: Ticket, was_probe: bool, now: float) -> None:
         self._failures, self._last_reply_at = 0, now
+        self._replies += 1
         self.latency.replied(ticket, now)
         if self.circuit and was_probe:
             self._resume(self.circuit, ticket, now)
@@ -228,9 +232,14 @@ class Governor:
     def _accepted(self) -> Accepted:
         return self.circuit.accepted if self.circuit else self._log.accepted(self._last_sent_at)
 
+    def _default_concurrency(self) -> int:
+        if not self._is_gentle or self._peers.ceiling("rpm", self.ceilings) < math.inf:
+            return _DEFAULT_CONCURRENCY
+        return min(_GENTLE_FIRST + self._replies // _GENTLE_REPLIES, _GENTLE_MOST)
+
     def _share_of_concurrency(self) -> int:
         named = self._peers.ceiling("concurrency", self.ceilings)
-        total = _DEFAULT_CONCURRENCY if named == math.inf else int(named)
+        total = self._default_concurrency() if named == math.inf else int(named)
         even, spare = divmod(total, self._peers.workers)
         return even + (self._peers.rank < spare)
 

@@ -36,10 +36,14 @@ def _steady_time() -> float:
 
 class Pacer:
     def __init__(
-        self, deployment: str, board: PresenceBoard, clock: Callable[[], float] = _steady_time
+        self,
+        deployment: str,
+        board: PresenceBoard,
+        clock: Callable[[], float] = _steady_time,
+        is_gentle: bool = False,
     ) -> None:
         self.now = clock
-        self.governor = Governor(uuid.uuid4().hex)
+        self.governor = Governor(uuid.uuid4().hex, is_gentle)
         self._deployment = deployment
         self._board = board
         self._users: list[Ceilings] = []

@@ -23,7 +23,7 @@ class Ceilings(BaseModel):
         None,
         ge=1,
         le=2048,
-        description="Most requests in flight to the deployment. By default 512.",
+        description="Most requests in flight to the deployment. By default 512, or 8 to a service.",
     )
     rpm: float | None = Field(
         None, ge=1, le=1e7, description="Most requests a minute to the deployment."

@@ -75,11 +75,14 @@ class BodyTemplate:
                 return {name: filled(each) for name, each in part.items()}
             if isinstance(part, list):
                 return list(map(filled, part))
-            if not isinstance(part, str) or not (names := names_in(part)):
+            if not isinstance(part, str):
                 return part
-            if part.startswith(_UNQUOTED) and names[0] not in values:
+            names = names_in(part)
+            if part.startswith(_UNQUOTED) and names[0] not in (*values, "context"):
                 return _json_or_text(columns[names[0]])
-            if part.count("{{") == 1 and not fill(part, lambda _: "").strip(_UNQUOTED):
+            if part.count("{{") == len(names) == 1 and not fill(part, lambda _: "").strip(
+                _UNQUOTED
+            ):
                 return known[names[0]]
             return fill(part, lambda name: as_text(known[name]))
 

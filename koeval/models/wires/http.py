@@ -15,7 +15,10 @@ class JsonWire(Wire):
     def __init__(self, endpoint: Endpoint, auth: Auth) -> None:
         super().__init__(endpoint, auth)
         timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS)
-        self._session = http_session(endpoint.network, endpoint.url, timeout=timeout)
+        # A session's cookie would carry one case's conversation into the next.
+        self._session = http_session(
+            endpoint.network, endpoint.url, timeout=timeout, cookie_jar=aiohttp.DummyCookieJar()
+        )
 
     async def post(
         self, path: str, body: Any, headers: Mapping[str, str] | None = None

@@ -104,7 +104,9 @@ class RemoteModel:
             calls = (c | {"arguments": without_echoes(c["arguments"])} for c in result.tool_calls)
             result = replace(result, tool_calls=tuple(calls)) if result.tool_calls else result
             return Attempt(
-                with_estimates(result, prompt, token_cap(parameters), latency), exchange.headers
+                with_estimates(result, prompt, token_cap(parameters), latency),
+                exchange.headers,
+                document,
             )
         if result:
             return Attempt(replace(result, message=self.clean(result.message)))

@@ -10,16 +10,25 @@ from jmespath.exceptions import JMESPathError
 
 from koeval.errors import SettingsError, some
 from koeval.models.faults import Fault
-from koeval.models.wires.body_template import as_text
+from koeval.models.wires.body_template import as_text, leaves
 from koeval.models.wires.documents import dig, tool_call
 from koeval.phrases import Phrase, say
 from koeval.replies import Reply, ToolCall
 from koeval.text.think_tags import split_thinking
 
 PARTS = ("ANSWER", "CONTEXT", "TOOL_CALLS")
-_ARGUMENTS = ("arguments", "args", "input", "parameters")
+_ARGUMENTS = ("arguments", "args", "input", "parameters", "params", "tool_input")
+_LITERAL_OR_NAME = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|`[^`]*`|(\w+)""")
+# What services call these parts. One that is filled beside a path that finds nothing shows a typo.
+_USUAL_NAMES = {
+    "CONTEXT": re.compile(
+        r"(source|doc|document|passage|chunk|citation|reference|hit)s|contexts?|출처|문서", re.I
+    ),
+    "TOOL_CALLS": re.compile(r"(tool|function)_?(calls?|uses?)|calls", re.I),
+}
+_NO_ERROR = {"", "0", "none", "null", "false", "ok", "success", "200", "[]", "{}"}
 _MOST_FIELDS = 20
-_DEEPEST = 4
+_DEEPEST = 6
 
 
 @dataclass(frozen=True)
@@ -28,47 +37,63 @@ class ReplyPaths:
     paths: Mapping[str, str]
     variables: Mapping[str, str]
 
-    def check(self) -> None:
-        for part, path in self.paths.items():
+    @classmethod
+    def parse(cls, given: Mapping[str, str], variables: Mapping[str, str]) -> "ReplyPaths":
+        """JMESPath wants a Korean name in double quotes, which a .env file would strip."""
+
+        def quoted(found: re.Match[str]) -> str:
+            return f'"{found[1]}"' if found[1] and not found[1].isascii() else found[0]
+
+        paths = {part: _LITERAL_OR_NAME.sub(quoted, path) for part, path in given.items()}
+        remedy = say(
+            "application.write_path",
+            "Write it as data.answer or sources[*].text, with no $ in front.",
+        )
+        for part, path in paths.items():
             try:
                 jmespath.compile(path)
             except (JMESPathError, RecursionError):
                 cause = say(
                     "application.not_path",
                     "{variable} is not a JMESPath expression.",
-                    variable=self.variables[part],
-                )
-                remedy = say(
-                    "application.write_path",
-                    "Write it as data.answer or sources[*].text, with no $ in front. "
-                    "A Korean name goes in double quotes.",
+                    variable=variables[part],
                 )
                 raise SettingsError(cause, remedy) from None
-
-    def find(self, part: str, document: Any) -> Any:
-        try:
-            return jmespath.search(self.paths[part], document) if part in self.paths else None
-        # A function, such as `join`, was given a field that is absent.
-        except (JMESPathError, TypeError):
-            return None
+        if paths.get("CONTEXT", "").startswith(f"{paths['ANSWER']}."):
+            cause = say(
+                "application.holds_passages",
+                "{variable} names an object that holds the passages too, and not the answer alone.",
+                variable=variables["ANSWER"],
+            )
+            raise SettingsError(cause, remedy)
+        return cls(paths, variables)
 
     def read(self, document: Any) -> Reply | Fault | None:
         """None if it is an error, and a fault if the paths do not fit it."""
-        answer = self.find("ANSWER", document)
-        found = [_call(each) for each in _listed(self.find("TOOL_CALLS", document))]
-        calls = tuple(filter(None, found))
-        if len(calls) < len(found):
+        found = {part: _search(self.paths.get(part), document) for part in PARTS}
+        answer = found["ANSWER"]
+        if answer is not document and _is_error(document):
+            return None
+        calls = [_call(each) for each in _listed(found["TOOL_CALLS"])]
+        if None in calls:
             cause = say(
                 "application.no_call_name",
                 "What {variable} found is not a call with a name and arguments",
                 variable=self.variables["TOOL_CALLS"],
             )
             return self._misfit(cause, document)
-        # A projection, such as `parts[*].text`, gives a list even where there is one text.
-        if isinstance(answer, list) and "[" in self.paths["ANSWER"] and len(answer) < 2:
-            answer = answer[0] if answer else None
-        if _is_error(document):
-            return None
+        # A path such as `parts[*].text` gives the pieces of one text.
+        is_projection = re.search(r"\[[*?\]]", self.paths["ANSWER"])
+        if is_projection and isinstance(answer, list):
+            answer = "\n".join(map(as_text, answer)) if answer else None
+        for part in _USUAL_NAMES:
+            if part in self.paths and self._is_mistyped(part, found[part], document):
+                cause = say(
+                    "application.finds_nothing",
+                    "{variable} finds nothing, though the reply seems to hold what it looks for",
+                    variable=self.variables[part],
+                )
+                return self._misfit(cause, document)
         if answer is None and not calls:
             cause = say(
                 "application.no_answer",
@@ -77,8 +102,23 @@ class ReplyPaths:
             )
             return self._misfit(cause, document)
         text, reasoning = split_thinking("" if answer is None else as_text(answer))
-        context = tuple(map(as_text, _listed(self.find("CONTEXT", document))))
-        return Reply(text, reasoning=reasoning, tool_calls=calls, context=context)
+        context = tuple(map(as_text, _listed(found["CONTEXT"])))
+        return Reply(
+            text, reasoning=reasoning, tool_calls=tuple(filter(None, calls)), context=context
+        )
+
+    def _is_mistyped(self, part: str, found: Any, document: Any) -> bool:
+        path = self.paths[part]
+        if found is None:
+            usual, named = _USUAL_NAMES[part], path.rpartition(".")[2]
+            held = (name for _, name, value in _fields(document) if value and usual.search(name))
+            is_list = {name for _, name, value in _fields(document) if isinstance(value, list)}
+            is_null = any(name == named for _, name, value in _fields(document) if value is None)
+            return not is_null and any(name in is_list for name in held)
+        # The list is there, and none of its items has the field.
+        each_of = re.fullmatch(r"(.+)\[\*?\]\.[^\[|]+", path)
+        is_empty = part == "CONTEXT" and found == []
+        return bool(is_empty and each_of and _listed(_search(each_of[1], document)))
 
     def _misfit(self, cause: Phrase, document: Any) -> Fault:
         message = say(
@@ -91,32 +131,48 @@ class ReplyPaths:
             "application.correct_path",
             "Correct the path. `koeval doctor` shows what each path finds.",
         ).in_console(say("application.correct_path_setting", "Correct the path in the settings."))
-        return Fault("rejected", message, code="request_refused", remedy=remedy)
+        return Fault("rejected", message, billed=True, code="request_refused", remedy=remedy)
 
 
 def fields_of(document: Any) -> str:
     """Names alone, written as paths: a value may be a private case's answer."""
-    paths = dict.fromkeys(path for path, _ in _fields(document))
-    return some(paths, _MOST_FIELDS)
+    fields = _fields(document)
+    ends = (path for path, _, value in fields if not (value and isinstance(value, dict | list)))
+    return some(dict.fromkeys(path or "@" for path in ends), _MOST_FIELDS)
 
 
-def _fields(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict) and value and depth < _DEEPEST:
-        for name, each in value.items():
-            written = name if re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) else f'"{name}"'
-            yield from _fields(each, f"{path}.{written[:60]}".removeprefix("."), depth + 1)
-    elif isinstance(value, list) and value and depth < _DEEPEST:
+def _fields(
+    value: Any, path: str = "", name: str = "", depth: int = 0
+) -> Iterator[tuple[str, str, Any]]:
+    yield path, name, value
+    if isinstance(value, dict) and depth < _DEEPEST:
+        for field, each in value.items():
+            # Cut whole, since half of a key would not be recognised.
+            written = field if field.isidentifier() else f'"{field}"'
+            inner = f"{path}.{written if len(field) < 100 else '*'}".removeprefix(".")
+            yield from _fields(each, inner, field, depth + 1)
+    elif isinstance(value, list) and depth < _DEEPEST:
         for each in value[:_MOST_FIELDS]:
-            yield from _fields(each, f"{path}[*]", depth + 1)
-    else:
-        yield path or "@", value
+            yield from _fields(each, f"{path}[*]", "", depth + 1)
+
+
+def _search(path: str | None, document: Any) -> Any:
+    try:
+        return jmespath.search(path, document) if path else None
+    # A function, such as `join`, was given a field that is absent.
+    except (JMESPathError, TypeError):
+        return None
 
 
 def _is_error(document: Any) -> bool:
     """Many services answer 200 whatever happened, with an apology where the answer would be."""
-    status = str(dig(document, "status")).lower()
-    has_failed = dig(document, "success") is False or status in ("error", "fail", "failed")
-    return has_failed or bool(dig(document, "error") or dig(document, "errors"))
+    statuses = (str(dig(document, name)).lower() for name in ("status", "statusCode", "code"))
+    errors = leaves([dig(document, "error"), dig(document, "errors")])
+    return (
+        dig(document, "success") is False
+        or any(re.fullmatch(r"error|fail(ed|ure)?|[45]\d\d", each) for each in statuses)
+        or any(str(value).lower() not in _NO_ERROR for _, value in errors)
+    )
 
 
 def _listed(found: Any) -> list[Any]:
@@ -130,5 +186,8 @@ def _call(given: Any) -> ToolCall | None:
     call = inner if isinstance(inner, dict) else given
     if not isinstance(name := dig(call, "name"), str):
         return None
-    arguments = next((call[each] for each in _ARGUMENTS if call.get(each) is not None), {})
-    return tool_call(given.get("call_id") or given.get("id"), name, arguments)
+    held = [call[each] for each in _ARGUMENTS if each in call]
+    # Arguments under another name must not pass for a call that has none.
+    if not held and any(isinstance(each, dict) and each for each in call.values()):
+        return None
+    return tool_call(given.get("call_id") or given.get("id"), name, next(filter(None, held), {}))
