@@ -65,6 +65,20 @@ def fit_draft(draft: Run, request: RunRequest, endpoint: Endpoint) -> None:
         )
     if not endpoint.service:
         return
+    # With no path to them, every reply would count as having retrieved nothing.
+    reading = {"retrieved", *(["faithful"] if draft.protocol.passage == "omit" else [])}
+    for name in sorted(reading & {*draft.protocol.scorers}):
+        if "CONTEXT" not in endpoint.options:
+            cause = say(
+                "application.passages_unseen",
+                "The scorer {name} needs the application's passages, and {variable} is not set.",
+                name=name,
+                variable=endpoint.variable("CONTEXT"),
+            )
+            remedy = say(
+                "application.set_passages_path", "Set it to the path of the passages in a reply."
+            )
+            raise SettingsError(cause, remedy)
     names, given = body_of(endpoint).names, request.given_parameters()
     if given.keys() - PARAMETERS:
         cause = say(

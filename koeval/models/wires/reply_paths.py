@@ -35,10 +35,10 @@ _DEEPEST = 6
 class ReplyPaths:
     # By part, for those that are set.
     paths: Mapping[str, str]
-    variables: Mapping[str, str]
+    setting_of: Mapping[str, str]
 
     @classmethod
-    def parse(cls, given: Mapping[str, str], variables: Mapping[str, str]) -> "ReplyPaths":
+    def parse(cls, given: Mapping[str, str], setting_of: Mapping[str, str]) -> "ReplyPaths":
         """JMESPath wants a Korean name in double quotes, which a .env file would strip."""
 
         def quoted(found: re.Match[str]) -> str:
@@ -56,17 +56,17 @@ class ReplyPaths:
                 cause = say(
                     "application.not_path",
                     "{variable} is not a JMESPath expression.",
-                    variable=variables[part],
+                    variable=setting_of[part],
                 )
                 raise SettingsError(cause, remedy) from None
         if paths.get("CONTEXT", "").startswith(f"{paths['ANSWER']}."):
             cause = say(
                 "application.holds_passages",
                 "{variable} names an object that holds the passages too, and not the answer alone.",
-                variable=variables["ANSWER"],
+                variable=setting_of["ANSWER"],
             )
             raise SettingsError(cause, remedy)
-        return cls(paths, variables)
+        return cls(paths, setting_of)
 
     def read(self, document: Any) -> Reply | Fault | None:
         """None if it is an error, and a fault if the paths do not fit it."""
@@ -79,7 +79,7 @@ class ReplyPaths:
             cause = say(
                 "application.no_call_name",
                 "What {variable} found is not a call with a name and arguments",
-                variable=self.variables["TOOL_CALLS"],
+                variable=self.setting_of["TOOL_CALLS"],
             )
             return self._misfit(cause, document)
         # A path such as `parts[*].text` gives the pieces of one text.
@@ -91,14 +91,14 @@ class ReplyPaths:
                 cause = say(
                     "application.finds_nothing",
                     "{variable} finds nothing, though the reply seems to hold what it looks for",
-                    variable=self.variables[part],
+                    variable=self.setting_of[part],
                 )
                 return self._misfit(cause, document)
         if answer is None and not calls:
             cause = say(
                 "application.no_answer",
                 "The reply has neither an answer at {variable} nor a tool call",
-                variable=self.variables["ANSWER"],
+                variable=self.setting_of["ANSWER"],
             )
             return self._misfit(cause, document)
         text, reasoning = split_thinking("" if answer is None else as_text(answer))

@@ -10,7 +10,9 @@ from tests.support.application import Application
 
 pytestmark = pytest.mark.heavy
 
-SHEET = "question,answer,user\n" + "".join(f"{n}번 주문은?,배송{n},u{n}\n" for n in range(12))
+SHEET = "question,answer,user,scoring\n" + "".join(
+    f"{n}번 주문은?,배송{n},u{n},exact\n" for n in range(12)
+)
 BODY = '{"q": "{{question}}", "user": "{{user}}"}'
 
 
@@ -76,6 +78,7 @@ def test_a_wrong_path_is_corrected_but_a_changed_service_is_another(open_app, se
     cause = app.run("shop", "bot:v2", run_id="r")["problem"]["cause"]
     assert ("data.answer" in cause, len(service.bodies)) == (True, 3)
     app = open_app(TOOL_CALLS="calls")
+    assert "_CONTEXT is not set" in app.post("shop", "bot", scorers=["retrieved"]).json()["detail"]
     assert app.resume("r")["counts"] == counts(correct=12)
     last, service.bodies = service.bodies[-1], []
     service.answer = lambda body: web.Response(status=500) if body == last else right(body)
