@@ -29,6 +29,7 @@ from koeval.scores import (
     Unscored,
 )
 from koeval.tasks.further import TIMEOUT_SECONDS, FurtherScorer, Origin
+from koeval.tasks.retrieval import RANK, RANK_METRIC, RETRIEVED, best_rank
 from koeval.tasks.stability import Stability
 
 # Named sums over questions. Each shard makes its own, and the run's are those added up.
@@ -126,7 +127,8 @@ class Scorer(ABC):
 
     def meaning(self, name: str) -> Metric:
         """Of any score of the run: its own, or a plugin's as the protocol keeps it."""
-        return self.protocol.scorer_metrics.get(name) or self.metric(name)
+        own = RANK_METRIC if name == RANK else self.metric(name)
+        return self.protocol.scorer_metrics.get(name) or own
 
     def score_names(self, questions: Sequence[Question]) -> set[str]:
         """The further scores that it is known to give, before anything is asked."""
@@ -139,6 +141,8 @@ class Scorer(ABC):
         if answer.reply.ending == "failed":
             due = self.protocol.scorers if answer.question.is_open else None
             scores |= dict.fromkeys(due or self.protocol.requested_scorers)
+        if answer.score.metrics.get(RETRIEVED) and (rank := best_rank(answer)):
+            scores[RANK] = rank
         if self.protocol.is_graded:
             scores[PASS_RATE] = None if answer.score.unscored else answer.outcome == "correct"
         return scores

@@ -14,6 +14,7 @@ from koeval.config.options import Protocol
 from koeval.questions import Question
 from koeval.replies import Prompt, Reply, Turn
 from koeval.scores import ACCURACY, PASS_RATE, Answer, Interval, Metric
+from koeval.tasks.retrieval import RANK
 
 Function = Callable[[Answer], Any]
 
@@ -21,7 +22,7 @@ Function = Callable[[Answer], Any]
 TIMEOUT_SECONDS = 10
 _NAME = re.compile(r"[^\W\d]\w{0,49}")
 # Every run may have these, and `--require` names them.
-RESERVED_SCORES = (ACCURACY, PASS_RATE, "latency_p50", "latency_p95")
+RESERVED_SCORES = (ACCURACY, PASS_RATE, RANK, "latency_p50", "latency_p95")
 # An interval needs the sum of the squares.
 _LARGEST = 1e100
 

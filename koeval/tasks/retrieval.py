@@ -8,9 +8,11 @@ from typing import Literal, NamedTuple
 
 from koeval.config.options import Protocol
 from koeval.questions import Question
-from koeval.scores import Answer
+from koeval.scores import Answer, Metric
 
-RETRIEVED = "retrieved"
+# The second is the place of the first expected document among the passages, where one is there.
+RETRIEVED, RANK = "retrieved", "retrieved_rank"
+RANK_METRIC = Metric("", None, "low")
 Stage = Literal["retrieval", "generation", "unknown"]
 
 # The fields of a passage that name its document, and those that are about something else.
@@ -36,17 +38,27 @@ class _Passage(NamedTuple):
 
 def retrieved(answer: Answer) -> tuple[bool, str] | None:
     """Whether an expected document is among the passages. The reason names those that are not."""
-    if not (expected := expected_documents(answer.question)):
+    if not (ranks := _ranks(answer)):
         return None
-    passages = [_passage(text) for turn in answer.turns for text in turn.reply.context]
-    own = not answer.question.documents
-    missing = [each for each in expected if not any(_holds(p, each, own) for p in passages)]
+    missing = (each for each, rank in ranks.items() if not rank)
     shown = (each if len(each) <= _LONGEST_NAME else f"{each[:_LONGEST_NAME]}…" for each in missing)
-    return len(missing) < len(expected), "\n".join(f"✗ {each}" for each in shown)
+    return any(ranks.values()), "\n".join(f"✗ {each}" for each in shown)
 
 
-def expected_documents(question: Question) -> list[str]:
-    return [each for each in question.documents or [question.context] if each.strip()]
+def best_rank(answer: Answer) -> int | None:
+    return min(filter(None, _ranks(answer).values()), default=None)
+
+
+def _ranks(answer: Answer) -> dict[str, int]:
+    """Of each expected document, from 1. One that was not found has 0."""
+    question, turns = answer.question, (turn.reply.context for turn in answer.turns)
+    passages = sorted(each for texts in turns for each in enumerate(texts, 1))
+    read = [(rank, _passage(text)) for rank, text in passages]
+    return {
+        document: next((n for n, each in read if _holds(each, document, not question.documents)), 0)
+        for document in question.documents or [question.context]
+        if document.strip()
+    }
 
 
 def tests_a_retriever(question: Question, protocol: Protocol) -> bool:

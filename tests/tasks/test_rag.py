@@ -157,11 +157,13 @@ def test_another_judge_makes_it_not_comparable():
     assert decide(base.card, other.card, Rule(margin=5)).reasons[0].code == "judge_differs"
 
 
-def service(name, missed=(), wrong=(), blocked=(), protocol=APP, **fields):
+def service(name, missed=(), wrong=(), blocked=(), demoted=(), protocol=APP, **fields):
     def reply_to(question):
         n = number_of(question)
         if n in blocked:
             return Reply(ending="length", context=("doc",))
+        if n in demoted:
+            return Reply("몰라요", context=("other", "doc"))
         text = "몰라요" if n in missed or n in wrong else question.reference
         return Reply(text, context=("other" if n in missed else "doc",))
 
@@ -201,6 +203,12 @@ def test_documents_that_are_never_recognised_are_not_blamed_on_retrieval():
         (
             {"missed": range(20)},
             {"missed": range(20, 40), "wrong": range(60, 100)},
+            ["The cause is generation"],
+        ),
+        ({}, {"missed": range(20), "demoted": range(20, 60)}, ["The cause is retrieval"]),
+        (
+            {"missed": range(25)},
+            {"missed": range(25, 50), "wrong": range(100)},
             ["The cause is generation"],
         ),
         ({}, {"blocked": range(40)}, []),

@@ -110,14 +110,14 @@ def lost_in(pairs: Pairs, stage: str, is_alone: bool, count: int, total: int) ->
         "retrieval": say(
             "gate.no_longer_found",
             "In {count:,} of the {total:,} cases that got worse, the expected document is no "
-            "longer found.",
+            "longer found, or ranks lower.",
             count=count,
             total=total,
         ),
         "generation": say(
             "gate.still_found",
             "In {count:,} of the {total:,} cases that got worse, the expected document is still "
-            "found.",
+            "found, and ranks no lower.",
             count=count,
             total=total,
         ),

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from koeval.analysis.case_grid import Places, Scores
 from koeval.analysis.gate import reasons
 from koeval.analysis.gate.pairs import Guard, Pairs
+from koeval.analysis.paired import Vector
 from koeval.scores import PASS_RATE
 from koeval.storage.decisions import Reason
-from koeval.tasks.retrieval import RETRIEVED
+from koeval.tasks.retrieval import RANK, RETRIEVED
 
 # The part of a loss from which a stage is one cause of it, and the cause.
 _SOME, _MOST = 0.2, 2 / 3
@@ -31,26 +34,30 @@ def stages_at_fault(
 
 
 def _stages(pairs: Pairs, scores: Scores, among: Places, alpha: float) -> list[Reason]:
-    """Gains are set against losses, so that a retriever that only varies is not blamed."""
-    changes, (before, after) = pairs.changes(scores).real, pairs.grid.further(RETRIEVED).known
-    if not (whole := pairs.sample(changes, among)) or whole.mean >= 0:
+    def shown_loss(changes: Vector) -> float:
+        sample = pairs.sample(changes, among)
+        return -sample.mean if sample and sample.high(alpha) < 0 else 0
+
+    changes = pairs.changes(scores).real
+    if not (whole := shown_loss(changes)):
         return []
-    is_answered = ~pairs.unanswered.any(axis=0)
-    stages = {"retrieval": abs(after - before) > 0, "generation": (before > 0) & (after == before)}
-    is_worse, shares = changes[among] < 0, {}
-    for stage, cases in stages.items():
-        # The other cases count as unchanged, and those with no score stay out.
-        part = pairs.sample(changes * (cases & is_answered), among)
-        if part and part.mean / whole.mean >= _SOME and part.high(alpha) < 0:
-            shares[stage] = part.mean / whole.mean
-    stages["retrieval"] = after < before
+    # A document that has slipped down the list is still found, but the generator's input is worse.
+    found, ranks = (pairs.grid.further(name).known for name in (RETRIEVED, RANK))
+    before, after = np.where(pairs.unanswered, np.nan, found / np.nan_to_num(ranks, nan=1))
+    stages = {"generation": (before > 0) & (after >= before)}
+    # A retriever that only varies, and is no worse, is not blamed.
+    if shown_loss(np.where(pairs.paired, after - before, np.nan)):
+        stages["retrieval"] = after < before
+    shares = {stage: shown_loss(changes * cases) / whole for stage, cases in stages.items()}
+    named = [stage for stage, share in shares.items() if share >= _SOME]
+    is_worse = changes[among] < 0
     return [
         reasons.lost_in(
             pairs,
             stage,
-            len(shares) == 1 and share >= _MOST,
-            int((is_worse & (stages[stage] & is_answered)[among]).sum()),
+            len(named) == 1 and shares[stage] >= _MOST,
+            int((is_worse & stages[stage][among]).sum()),
             int(is_worse.sum()),
         )
-        for stage, share in shares.items()
+        for stage in named
     ]
