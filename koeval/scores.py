@@ -43,8 +43,8 @@ class Metric:
 
     @property
     def is_built_in(self) -> bool:
-        """Of a further scorer. A plugin's version ends in a checksum of its code."""
-        return len(self.version) < 4
+        """A plugin's scorer's version ends in a checksum, and a judged one's in its judge."""
+        return len(self.version.partition(", by ")[0]) < 4
 
 
 SHARE = Metric()

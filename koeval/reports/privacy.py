@@ -23,7 +23,7 @@ from koeval.questions import QuestionSet
 from koeval.reports.status import Estimate, RunStatus
 from koeval.scores import ACCURACY, GroupScore
 from koeval.storage.records import Problem, Run
-from koeval.tasks.retrieval import RETRIEVED
+from koeval.tasks.retrieval import RANK, RETRIEVED
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -320,7 +320,7 @@ def _singles_out_a_few(name: str, report: Report) -> bool:
     """Alone, or set against another: a judge's scores add up to the accuracy."""
     score, protocol = report.scores[name], report.protocol
     # The default scores are no part of that sum.
-    apart = set(protocol.scorers) - set(protocol.requested_scorers)
+    apart = set(protocol.scorers) - set(protocol.requested_scorers) | {RANK}
     if score.questions is None:
         return False
     main = report.scores[ACCURACY]

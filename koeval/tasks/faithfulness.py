@@ -79,7 +79,7 @@ def _sources(
     options = map("{}. {}".format, question.letters, question.options)
     text = "\n".join(filter(None, [shown.context, shown.text, *options]))
     asked: Message = {"role": "user", "content": text}
-    return found or [own], [*question.history, asked]
+    return found or [own], [*question.history, asked, *question.tool_turns]
 
 
 def _retrieved(turns: Sequence[Turn]) -> list[str]:

@@ -153,7 +153,12 @@ def test_each_verdict_goes_to_its_own_score():
 
 
 def test_another_judge_makes_it_not_comparable():
-    base, other = judged(UNSUPPORTED)[0], judged(UNSUPPORTED, judge="openai:other")[0]
+    def under(judge):
+        fields = task_for(Protocol(task="cases", judge=judge, **FAITHFUL)).scoring_fields()
+        return judged(UNSUPPORTED, judge=judge, **fields)[0]
+
+    base, other = under("openai:one"), under("openai:other")
+    assert base.card.metrics["faithful"] != other.card.metrics["faithful"]
     assert decide(base.card, other.card, Rule(margin=5)).reasons[0].code == "judge_differs"
 
 

@@ -62,8 +62,7 @@ class _Trial:
         unmet, unknown = self._requirements()
         main, guards = self._main_failures(), self._failed_guards()
         stages = stages_at_fault(pairs, bool(main), guards, self._alpha)
-        of_guards = reasons.guards_failed(pairs, guards)
-        failures = (main + stages + of_guards if main else of_guards + stages) + unmet
+        failures = stages + main + reasons.guards_failed(pairs, guards) + unmet
         rekeyed = [reasons.key_changed(pairs)] if pairs.rekeyed.any() else []
         if failures:
             return "fail", failures + rekeyed
