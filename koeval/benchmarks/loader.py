@@ -26,7 +26,7 @@ def load_from(benchmark: Benchmark, protocol: Protocol, source: Source) -> Quest
     loaded = _load_enough(benchmark, protocol, source)
     rows = chain(loaded.questions, *loaded.examples.values())
     headings = benchmark.columns or dict.fromkeys(name for row in rows for name in row.inputs)
-    used = used_columns(protocol, headings, may_quote=not benchmark.private)
+    used = used_columns(protocol, headings)
     questions = take(
         loaded.questions, protocol.limit, protocol.sampling, protocol.seed, loaded.shuffle_names
     )

@@ -143,6 +143,10 @@ class OwnSet(BaseModel):
     def example_ids(self) -> set[str]:
         return {each.id for group in self.examples.values() for each in group}
 
+    def columns(self) -> list[str]:
+        rows = chain(self.questions, *self.examples.values())
+        return list(dict.fromkeys(name for row in rows for name in row.inputs))
+
     def has_own_ids(self) -> bool:
         ids = {question.id for question in self.questions} | self.example_ids()
         return self.has_ids or ids != {str(n + 1) for n in range(len(ids))}
@@ -182,7 +186,7 @@ def as_benchmark(info: SetInfo, content: OwnSet | None = None) -> Benchmark:
         max_shots=info.examples,
         private=info.private,
         version=info.version,
-        columns=[*dict.fromkeys(name for row in described.rows() for name in row.inputs)],
+        columns=described.columns(),
         load=described.load,
         tasks=[CasesTask] if info.methods else Benchmark.tasks,
         judged=JUDGE in info.methods or bool(info.with_criteria),

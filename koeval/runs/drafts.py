@@ -40,6 +40,7 @@ from koeval.storage.decisions import Against, Rule
 from koeval.storage.records import STATUS_WORDS, Run, now
 from koeval.tasks.retrieval import RETRIEVED, tests_a_retriever
 from koeval.tasks.templates import placeholders_of, used_columns
+from koeval.text.display import versioned
 
 BY_BATCH = say(
     "batch.asked_batch_cost",
@@ -176,13 +177,18 @@ async def draft_runs(
 
 
 async def _check_placeholders(services: Services, drafts: Sequence[Run]) -> None:
-    """Loading refuses one that no column fills. Now, so that no run of the request has begun."""
-    distinct = {(run.benchmark, *placeholders_of(run.protocol)): run for run in drafts}
-    for (name, *placeholders), run in distinct.items():
-        if placeholders and (run.protocol.set_version or run.protocol.plugin):
+    """Refuses one that no column fills, before any run of the request has begun."""
+    distinct = {
+        (r.benchmark, r.protocol.set_version, *placeholders_of(r.protocol)): r for r in drafts
+    }
+    for (name, _, *placeholders), run in distinct.items():
+        if placeholders and run.protocol.set_version:
+            own = await services.catalog.own_set(versioned(name, run.protocol.set_version))
+            used_columns(run.protocol, own.columns(), privacy.shows_answers(run))
+        elif placeholders and run.protocol.plugin:
             await services.catalog.load(name, run.protocol)
         else:
-            used_columns(run.protocol, (), may_quote=True)
+            used_columns(run.protocol, ())
 
 
 def _give_caller(draft: Run, caller: str | None) -> None:

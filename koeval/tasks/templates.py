@@ -6,12 +6,13 @@ from functools import lru_cache
 
 from koeval.config.options import Protocol
 from koeval.data.own.names import NAMES, names_a_key, own_name
-from koeval.errors import InputError, suggest
+from koeval.errors import InputError, TooLargeError, suggest
 from koeval.phrases import joined, say
 from koeval.questions import ANY_COLUMN, Question
 from koeval.replies import Prompt
 from koeval.text.placeholders import fill, names_in
 
+_MOST_CHARACTERS = 1_000_000
 _PARTS = ("question", "context", "id", "choices", "category", "group")
 _PART_BY_NAME = {name: part for part in _PARTS for name in NAMES[part]}
 
@@ -27,7 +28,9 @@ def names_the_passage(protocol: Protocol) -> bool:
     return any(_part(name) == "context" for name in placeholders_of(protocol))
 
 
-def used_columns(protocol: Protocol, headings: Collection[str], may_quote: bool) -> list[str]:
+def used_columns(
+    protocol: Protocol, headings: Collection[str], may_quote: bool = False
+) -> list[str]:
     """Of a set's other columns. Refuses a placeholder that nothing fills."""
     by_key = {_key(heading): heading for heading in headings}
     used = list(headings) if ANY_COLUMN in (protocol.app_inputs or ()) else []
@@ -79,6 +82,7 @@ def as_judged(question: Question, protocol: Protocol) -> Question:
         return question
     template = protocol.prompt or ""
     beside = named - set(map(_key, names_in(template)))
+    beside |= {"category", "group"} & set(map(_part, beside))
     values = "\n".join(f"{n}: {v}" for n, v in question.inputs.items() if v and _key(n) in beside)
     passage = "" if "context" in _parts_in(template, question) else question.context
     text = _worded(template, question) if template else question.text
@@ -107,7 +111,21 @@ def _worded(template: str, question: Question) -> str:
 
 
 def _filled(template: str, question: Question) -> str:
-    return fill(template, lambda name: _value(question, name))
+    size = 0
+
+    def value_of(name: str) -> str:
+        nonlocal size
+        value = _value(question, name)
+        if (size := size + len(value)) > _MOST_CHARACTERS:
+            cause = say(
+                "template.too_long",
+                "A filled prompt is over {most:,} characters.",
+                most=_MOST_CHARACTERS,
+            )
+            raise TooLargeError(cause, say("template.fewer", "Use fewer placeholders."))
+        return value
+
+    return fill(template, value_of)
 
 
 def _parts_in(template: str, question: Question) -> set[str | None]:

@@ -18,7 +18,7 @@ from koeval.data.own import inputs
 from koeval.data.own.export import write_sheet
 from koeval.data.own.layout import Mapping
 from koeval.data.own.reader import parse_questions
-from koeval.errors import InputError
+from koeval.errors import InputError, TooLargeError
 from koeval.questions import ANY_COLUMN, ONLY, Question
 from koeval.replies import Reply
 from koeval.runs.protocols import protocol_for
@@ -96,7 +96,11 @@ def test_an_earlier_runs_braces_stay_text():
 
 @pytest.mark.parametrize(
     "name, message",
-    [("note", "Did you mean 'notes'"), ("정답", "right answer away"), ("rubric:x", "answer away")],
+    [
+        ("questoin", "Did you mean 'question'"),
+        ("정답", "right answer away"),
+        ("rubric:x", "answer away"),
+    ],
 )
 def test_a_placeholder_that_is_not_filled_is_refused(name, message):
     for options in ({"system": "{{" + name + "}}"}, {"app_inputs": [name]}):
@@ -167,9 +171,9 @@ def test_an_edited_column_is_a_change_to_the_same_case():
 
 def test_expected_documents_are_a_key_only_where_both_runs_have_them():
     [case] = parse(
-        [["query", "generation_gt", "retrieval_gt"], ["뭐?", "답", "[['a'], ['b']]"]]
+        [["query", "generation_gt", "retrieval_gt"], ["뭐?", "답", "[['a\xa0c'], ['b']]"]]
     ).questions
-    assert case.documents == ("a", "b")
+    assert case.documents == ("a c", "b")
     grid = Grid([Scorecard.unanswered([replace(case, documents=d)]) for d in ((), ("a",), ("b",))])
     assert [grid.shared(*pair)[0] for pair in ((0, 1), (1, 2))] == [True, False]
 
@@ -204,6 +208,11 @@ def test_a_column_that_is_too_large_is_left_out(monkeypatch):
     parsed = parse([[*HEADER, "log", "html"], [*ROWS[0], "가" * 19, "나" * 50_001]])
     assert list(parsed.questions[0].inputs) == ["고객 등급", "notes"]
     assert parsed.warnings[-1] == "These columns were ignored: log, html."
+
+
+def test_a_prompt_that_is_too_large_is_refused():
+    with pytest.raises(TooLargeError):
+        sent(rows=[HEADER, [*ROWS[0][:4], "가" * 50_000]], prompt="{{notes}}" * 21)
 
 
 def test_a_prompts_file_is_read_as_windows_saves_it(tmp_path):

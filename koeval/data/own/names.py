@@ -54,6 +54,7 @@ INPUT = "input:"
 _KEYS = (
     *(*NAMES["answer"], *NAMES["rubric"], *NAMES["scoring"], *NAMES["expected_call"]),
     *(*NAMES["documents"], "해설", "풀이", "explanation", "rationale"),
+    *("targetfilename", "targetpageno"),
 )
 
 # Of promptfoo. Its underscores count, since `expected` holds a plain answer.

@@ -377,6 +377,7 @@ def _with_plain_spaces(question: Question) -> Question:
         options=tuple(map(plain, question.options)),
         reference=plain(question.reference),
         rubric=plain(question.rubric),
+        documents=tuple(map(plain, question.documents)),
         criteria=tuple((name, plain(rubric)) for name, rubric in question.criteria),
         history=tuple(each | {"content": plain(each["content"])} for each in question.history),
     )

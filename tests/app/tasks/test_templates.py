@@ -62,7 +62,7 @@ def test_a_run_fills_its_columns_and_reuses_only_what_is_unchanged(app, endpoint
     app.run("shop", run_id="new", reuse="old")
     assert [c.messages[0]["content"] for c in endpoint.calls if "등급" in c.prompt] == ["등급 바뀜"]
     compared = json.loads(command("compare", "old", "new", "--json").stdout)
-    assert compared["questions"] == 11
+    assert compared["paired"] == 11
     assert len(app.get("leaderboard")["boards"]) == 2
     assert app.run("shop", system=SYSTEM, batch=True)["counts"]["correct"] == 11
 
