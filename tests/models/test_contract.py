@@ -676,6 +676,26 @@ async def test_a_call_is_read_once_however_a_server_writes_it(document, ask, end
     assert reply.output_tokens > 0
 
 
+async def test_converse_is_told_of_the_tools_that_a_history_calls(ask, endpoint):
+    await ask(ROUTES["bedrock"], prompt=Prompt(WITH_TOOLS.messages))
+    [tool] = endpoint.calls[0].body["toolConfig"]["tools"]
+    assert tool["toolSpec"]["name"] == "weather"
+
+
+@pytest.mark.parametrize(
+    ("said", "kind"),
+    [
+        ("gemma:2b does not support tools", "fatal"),
+        ("This model doesn't support tool use.", "fatal"),
+        ('"auto" tool choice requires --enable-auto-tool-choice', "fatal"),
+        ("Invalid schema for function 'weather'", "rejected"),
+    ],
+)
+async def test_a_refusal_of_all_tools_is_fatal(said, kind, ask, endpoint):
+    endpoint.answer = lambda _: error(400, said)
+    assert (await ask(ROUTES["openai"], prompt=WITH_TOOLS)).kind == kind
+
+
 def test_a_call_that_was_cut_off_is_no_sign_of_reasoning():
     protocol = Protocol(parameters={"max_tokens": 9})
     run = Run(

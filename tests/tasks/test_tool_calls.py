@@ -143,6 +143,12 @@ def test_words_beside_a_wrong_call_earn_nothing(scoring, expected):
     assert score(question, reply(A, text="조회")).value == bool(expected)
 
 
+def test_an_application_answers_after_its_own_calls():
+    scorer = CasesTask(Protocol(app_inputs=[])).scorer
+    question = case(scoring="contains", answer="배송 중")
+    assert scorer.score(question, [reply(A, text="배송 중입니다.")], []).value == 1
+
+
 def test_a_judge_sees_the_tools_and_cannot_pass_a_wrong_call():
     question = case(scoring="judge", rubric="친절", expected_call=A, **{"rubric:말투": "존댓말"})
     right, wrong = reply(A), reply(CANCEL, text="<tool_call>get_order()</tool_call>")

@@ -131,7 +131,9 @@ class CasesScorer(JudgedScorer):
         [reply] = replies
         if question.method == TOOL:
             return score_calls(question, reply)
-        if question.tools and reply.tool_calls and not question.expected_call:
+        # An application has run its tools by the time that it answers.
+        is_waiting = question.tools and reply.tool_calls and self.protocol.app_inputs is None
+        if is_waiting and not question.expected_call:
             # Words before a call are no answer yet, and must not outscore a call with none.
             return score_without_answer(replace(reply, text=""), "tool-call")
         if question.options:

@@ -48,7 +48,9 @@ def private_cases():
         [f"{MARKER} {n}", history, MARKER, m, MARKER, f"{MARKER}{n}", MARKER, MARKER * (n == 1)]
         for n, m in enumerate(methods)
     )
-    return as_csv([header, *rows])
+    call = json.dumps({"name": MARKER, "arguments": {MARKER: MARKER}})
+    tools = [json.dumps({"name": MARKER, "description": MARKER}), call]
+    return as_csv([[*header, "tools", "expected_call"], *([*row, *tools] for row in rows)])
 
 
 def plant_cases(app, endpoint):

@@ -35,9 +35,18 @@ def base_url(tmp_path_factory):
     weights, log, origin = folder / "smol.gguf", folder / "server.log", f"http://127.0.0.1:{port}"
     with_transformers("convert", weights)
     options = f"--host 127.0.0.1 --port {port} --offline --threads 1 --parallel 1 --ctx-size 2048"
+    template = Path(real_model.__file__).with_name("tools_template.jinja")
     with log.open("wb") as output:
         server = subprocess.Popen(
-            [SERVER, "--model", weights, "--jinja", *options.split()],
+            [
+                SERVER,
+                "--model",
+                weights,
+                "--jinja",
+                "--chat-template-file",
+                template,
+                *options.split(),
+            ],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,
@@ -78,7 +87,7 @@ def test_tool_calls(app):
     ]
     app.http.put("datasets/t", content=json.dumps([row | {"tools": tools} for row in rows]))
     forced = {"tool_choice": "required", "parallel_tool_calls": False}
-    report = app.run("t", "openai:smol", max_tokens=96, extra_body=forced)
+    report = app.run("t", "openai:smol", max_tokens=60, temperature=0, extra_body=forced)
     rows = app.answers(report["run_id"])
     assert [(row["outcome"], row["reason"]) for row in rows] == [
         *[("correct", "tool")] * 2,

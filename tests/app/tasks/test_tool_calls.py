@@ -72,6 +72,8 @@ def scored(app, run_id):
 
 
 def test_every_route_gives_the_same_scores(app):
+    [estimate] = app.post("t", dry_run=True).json()["estimates"]
+    assert estimate["first_tools"] == ["weather"]
     runs = [app.start("t", model(name)) for name in ROUTES if name != "ml-dedicated"]
     runs += [app.start("t", model(name), batch=True) for name in ("openai", "azure-responses")]
     for run_id in runs:
