@@ -118,7 +118,7 @@ def check_cases(endpoint: Endpoint, task: Task, questions: Sequence[Question]) -
         prompt = with_inputs(task.first_prompt(shown, variant), shown, task.protocol)
         check_places(endpoint, names, task.next_prompt(shown, [Reply("A")], variant) or prompt)
         # With no path to them, every reply would count as having made no call.
-        if (prompt.tools or question.method == "tool") and not endpoint.may_act:
+        if (prompt.tools or question.expected_call) and not endpoint.may_act:
             cause = say(
                 "application.calls_unseen",
                 "The cases are about tool calls, and {variable} is not set.",
