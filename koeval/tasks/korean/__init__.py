@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from koeval.questions import Followup
 from koeval.scores import Answer
 from koeval.tasks.korean.language import other_language
 from koeval.tasks.korean.repetition import repeats, runaway
@@ -78,7 +79,8 @@ def _exchanges(answer: Answer) -> Iterator[_Exchange]:
     system = "\n".join(each["content"] for each in sent if each["role"] == "system")
     said = "\n".join(each["content"] for each in question.history if each["role"] == "user")
     given = [question.context, *question.inputs.values(), *(each["content"] for each in sent)]
-    for turn, asked in zip(answer.turns, (question, *question.followups), strict=False):
+    requests = Followup(question.text, question.reference), *question.followups
+    for turn, asked in zip(answer.turns, requests, strict=False):
         reply, said = turn.reply, f"{said}\n{asked.text}"
         texts = reply.text, said, system, "\n".join([*given, *reply.context]), asked.reference
         if _WORD.search(reply.text) and not _JSON.match(reply.text.rstrip()):

@@ -20,8 +20,11 @@ _MOST_FOREIGN = 1 / 3
 
 def other_language(text: str) -> list[str] | None:
     """Its first sentences in another language, if those are a fault. None if it has no prose."""
-    korean, foreign, found = 0, 0, []
-    for line in prose_lines(text):
+    korean, foreign, found, lines = 0, 0, [], prose_lines(text)
+    # Most replies have no foreign clause, and their words need no counting.
+    if not _CLAUSE.search(prose := "\n".join(lines)):
+        return [] if HANGUL.search(prose) else None
+    for line in lines:
         own_words = "" if _CITATION.search(line) else _BRACKETED.sub("", unquoted(line))
         korean += len(_KOREAN_WORD.findall(line))
         for sentence in sentences(own_words) if _CLAUSE.search(own_words) else [own_words]:

@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import inf
 from operator import eq
 
@@ -32,7 +32,10 @@ def runaway(text: str) -> list[str]:
 
 
 def repeats(text: str) -> list[str]:
-    return _phrase_loop(text) or _sentence_loop(text) or _copies(text) or runaway(text)
+    lines = [line for line in lines_outside_code(text) if not line.lstrip().startswith("|")]
+    split = {line: [each for each in sentences(_NUMBERING.sub("", line)) if each] for line in lines}
+    found = _phrase_loop(text) or _sentence_loop(text, split) or _copies(lines, split, len(text))
+    return found or runaway(text)
 
 
 def _phrase_loop(text: str) -> list[str]:
@@ -50,12 +53,11 @@ def _phrase_loop(text: str) -> list[str]:
     return []
 
 
-def _sentence_loop(text: str) -> list[str]:
+def _sentence_loop(text: str, prose: Mapping[str, list[str]]) -> list[str]:
     """Code and formulas stay, since sentences that they part are not in a row."""
-    prose = {line for line in lines_outside_code(text) if not _is_table(line)}
     said, least = list[str](), dict[str, int]()
     for line in filter(None, map(str.rstrip, text.splitlines())):
-        own = _sentences(line) if line in prose else [line]
+        own = prose.get(line, [line])
         said += own
         if line in prose:
             is_item = len(own) == 1 and _ITEM.match(line)
@@ -68,38 +70,25 @@ def _sentence_loop(text: str) -> list[str]:
 
 def _cycles(parts: Sequence[str], times: int) -> Iterator[tuple[Sequence[str], int]]:
     """Each stretch that stands at least so many times in a row, and how many."""
-    if len(parts) - len(set(parts)) < times - 1:
-        return
-    for size in range(1, min(_LONGEST_CYCLE, len(parts) // times) + 1):
+    copies = len(parts) - len(set(parts))
+    for size in range(1, min(_LONGEST_CYCLE, copies // (times - 1)) + 1):
         same = bytes(map(eq, parts, parts[size:]))
         for run in re.finditer(b"\1{%d,}" % (size * (times - 1)), same):
             yield parts[run.start() : run.start() + size], len(run[0]) // size + 1
 
 
-def _copies(text: str) -> list[str]:
+def _copies(lines: Sequence[str], prose: Mapping[str, list[str]], length: int) -> list[str]:
     """Those that make up a third of the reply. A list's items may well share a sentence."""
-    counts, outside_lists = Counter[str](), Counter[str]()
-    for line in (each for each in lines_outside_code(text) if not _is_table(each)):
-        own = _sentences(line)
-        counts.update(own)
-        if not _ITEM.match(line):
-            outside_lists.update(own)
+    counts = Counter(each for line in lines for each in prose[line])
+    outside_lists = Counter(each for line in lines if not _ITEM.match(line) for each in prose[line])
     copied = {
         sentence: count
         for sentence, count in counts.most_common()
         if (count >= _ITEM_TIMES or outside_lists[sentence] > 1) and _WORDS.search(sentence)
     }
     size = sum(len(sentence) * (count - 1) for sentence, count in copied.items())
-    is_much = sum(copied.values()) - len(copied) > 1 and 3 * size >= len(text)
+    is_much = sum(copied.values()) - len(copied) > 1 and 3 * size >= length
     return [_times(*each) for each in copied.items()] if is_much else []
-
-
-def _sentences(line: str) -> list[str]:
-    return [each for each in sentences(_NUMBERING.sub("", line)) if each]
-
-
-def _is_table(line: str) -> bool:
-    return line.lstrip().startswith("|")
 
 
 def _times(text: str, count: int) -> str:
