@@ -16,7 +16,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from koeval.client import functions
 from koeval.client.functions import Function
@@ -64,7 +64,7 @@ class Caller:
         self._threads: list[threading.Thread] = []
         self._lock = threading.Lock()
         self._taken: dict[str, Returned | None] = {}
-        self._awaited: set[Future[object]] = set()
+        self._awaited: set[Future[Any]] = set()
         self._stopped, self._closed = threading.Event(), threading.Event()
         # What another thread has for the user's to raise.
         self._raised: BaseException | None = None
@@ -132,11 +132,13 @@ class Caller:
 
     def during(self, request: Callable[[], T]) -> T:
         """For a request that asks some cases before it is answered."""
-        with ThreadPoolExecutor(1) as pool:
-            result = pool.submit(request)
-            while not result.done():
-                self.serve(0.1)
-            return result.result()
+        pool = ThreadPoolExecutor(1)
+        result = pool.submit(request)
+        # An interrupt must not wait for a request that waits for this thread.
+        pool.shutdown(wait=False)
+        while not result.done():
+            self.serve(0.1)
+        return result.result()
 
     def stop(self) -> None:
         """Begin no more calls, and wait until the app has the replies so far."""

@@ -7,8 +7,10 @@ import json
 import os
 import re
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import chain
+from numbers import Integral, Real
 from types import CodeType
 from typing import Any
 
@@ -20,6 +22,7 @@ from koeval.models.secrets import Secret, hide_all, hide_echoes
 from koeval.questions import Question
 from koeval.replies import Prompt, Reply, ToolCall
 from koeval.text import compose_hangul, storable
+from koeval.text.think_tags import split_thinking
 
 Function = Callable[[Question], Any]
 
@@ -36,7 +39,8 @@ _KEY_IN_ERROR = re.compile(
     r"[^\s'\"&;,@]{4,}",
     re.IGNORECASE,
 )
-_TEXT_FIELDS = ("page_content", "text", "content")
+_METADATA = ("metadata", "meta", "payload")
+_PROPERTIES = ("id", "text", "content", *_METADATA)
 
 
 def name_of(function: Function, label: str | None = None) -> str:
@@ -74,7 +78,8 @@ def _essence(value: Any) -> object:
     if isinstance(value, functools.partial):
         return _essence((value.func, value.args, *value.keywords.items()))
     if callable(value):
-        inner = inspect.unwrap(value if inspect.isroutine(value) else type(value).__call__)
+        inner = inspect.unwrap(value)
+        inner = inner if inspect.isroutine(inner) else inspect.unwrap(type(inner).__call__)
         return _essence((getattr(inner, "__code__", None), getattr(inner, "__defaults__", None)))
     return None
 
@@ -127,11 +132,12 @@ def reply_of(result: object, prompt: Prompt, secrets: list[Secret]) -> Reply:
     def clean(text: str) -> str:
         return storable(hide_echoes(text, secrets, prompt))
 
+    text, thinking = split_thinking(text)
     calls = [_tool_call(n, each, clean) for n, each in enumerate(_listed(reply.tool_calls), 1)]
     reply = replace(
         reply,
         text=clean(text),
-        reasoning=clean(reply.reasoning or ""),
+        reasoning=clean(reply.reasoning or thinking),
         detail=clean(reply.detail),
         context=tuple(clean(_passage(each)) for each in _listed(reply.context)),
         tool_calls=tuple(calls),
@@ -148,8 +154,15 @@ def _kind(value: object) -> str:
     return "None" if value is None else f"an object of type {type(value).__name__}"
 
 
-def _listed(given: Any) -> Iterable[Any]:
-    return () if given is None else [given] if isinstance(given, str | Mapping) else given
+def _listed(given: Any) -> list[Any]:
+    """Some retrievers give a list for each query."""
+    if isinstance(given, list | Iterator) or type(given) in (tuple, set):
+        # A document with its score.
+        is_scored = type(given) is tuple and len(given) == 2 and isinstance(given[1], Real)
+        return [item for each in (given[:1] if is_scored else given) for item in _listed(each)]
+    if hasattr(given, "tolist"):
+        return _listed(given.tolist())
+    return [] if given is None else [given]
 
 
 def _field(holder: object, *names: str) -> Any:
@@ -162,11 +175,27 @@ def _json(value: object) -> str:
 
 
 def _passage(passage: object) -> str:
-    if isinstance(passage, str | Mapping):
-        return _json(passage)
-    if not isinstance(text := _field(passage, *_TEXT_FIELDS), str):
+    """With its id and its metadata, by which `retrieved` knows its document."""
+    if isinstance(passage, str | Integral):
+        return str(passage)
+    names: Iterable[Any] = passage if isinstance(passage, Mapping) else _attributes(passage)
+    fields = {str(name): _field(passage, name) for name in names}
+    # That leaves out embeddings, and links to other documents.
+    kept = {
+        name: value
+        for name, value in fields.items()
+        if isinstance(value, str | Real)
+        or (isinstance(value, dict) and (name in _METADATA or isinstance(passage, Mapping)))
+        or (isinstance(value, list) and value and isinstance(value[0], str))
+    }
+    if not kept:
         raise TypeError(f"A passage in the Reply's context is {_kind(passage)}. Give its text.")
-    return text
+    return _json(kept)
+
+
+def _attributes(value: object) -> list[str]:
+    own = (getattr(value, each, ()) for each in ("__dict__", "__slots__", "_fields"))
+    return [name for name in chain(*own, _PROPERTIES) if not name.startswith("_")]
 
 
 def _tool_call(number: int, call: object, clean: Callable[[str], str]) -> ToolCall:
@@ -176,7 +205,7 @@ def _tool_call(number: int, call: object, clean: Callable[[str], str]) -> ToolCa
         raise TypeError('A tool call has no name. Write {"name": ..., "arguments": {...}}.')
     arguments = _field(inner, "arguments", "args", "input", "parameters")
     return {
-        "id": clean(str(_field(call, "id") or f"call_{number}")),
+        "id": clean(str(_field(call, "call_id", "id") or f"call_{number}")),
         "name": clean(name),
         "arguments": clean(_json({} if arguments is None else arguments)),
     }

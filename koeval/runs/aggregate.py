@@ -10,6 +10,7 @@ from koeval.runs import transitions
 from koeval.runs.buffer import merged_results
 from koeval.runs.gate import decision_after
 from koeval.runs.protocols import with_retrieved
+from koeval.runs.relay import MEND_IT
 from koeval.runs.served_versions import version_problem
 from koeval.runs.services import Services
 from koeval.runs.steps import Ending, Step
@@ -90,6 +91,7 @@ def _problem(run: Run, summary: Summary) -> Problem | None:
     unscored, overall = summary.unscored, summary.overall
     if count := overall.outcomes["failed"] - unscored.total():
         first = summary.failure.rstrip(".")
+        has_raised = run.caller and not run.protocol.judge
         return Problem(
             code="failed_questions",
             cause=say(
@@ -98,7 +100,7 @@ def _problem(run: Run, summary: Summary) -> Problem | None:
                 count=count,
                 first=first,
             ),
-            remedy=say("run.check_endpoint", "Check the endpoint."),
+            remedy=MEND_IT if has_raised else say("run.check_endpoint", "Check the endpoint."),
         )
     may_finish = overall.questions - overall.unscored >= privacy.fewest_scores(run)
     unscored = unscored + summary.unjudged

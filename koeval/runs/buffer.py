@@ -74,7 +74,7 @@ class ShardBuffer:
             reply,
             request.prompt.messages if request.step else None,
             retry_cap=retry_cap,
-            attempt=run.attempt if request.role == "judge" else 0,
+            attempt=run.attempt if request.role == "judge" or run.caller else 0,
             is_rejected=isinstance(result, Fault) and result.kind == "rejected",
             scorer=request.prompt.scorer,
         )

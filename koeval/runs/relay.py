@@ -21,6 +21,7 @@ from koeval.storage.mailboxes import Mailbox
 _CALLS_AHEAD = 32
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
 _SILENT_SECONDS = 30
+MEND_IT = say("function.mend", "Mend the function.")
 _GONE = Fault(
     "fatal",
     say("function.gone", "The Python program that has it has ended, or cannot reach the app"),
@@ -65,9 +66,10 @@ class Relay:
             pause = min(1.3 * pause, _LONGEST_PAUSE)
             try:
                 taken = await self._mailbox.taken_calls()
-                if taken.beat != beat:
+                if taken.beat > beat:
                     beat, heard_at = taken.beat, time.monotonic()
-                elif time.monotonic() - heard_at > self._patience:
+                # A caller that leaves removes its beat.
+                elif (beat and not taken.beat) or time.monotonic() - heard_at > self._patience:
                     self._settle(dict.fromkeys(self._waiting, _GONE))
                 if self._settle({id_: each for id_, each in taken.calls.items() if each}):
                     # So that the requests which follow those replies go out with this write.
@@ -107,7 +109,6 @@ class RelayedFunction(AbsentFunction):
             return Attempt(result)
         reply = result.reply
         if result.is_fatal:
-            remedy = say("function.mend", "Mend the function.")
-            return Attempt(Fault("fatal", reply.detail, code="function_failed", remedy=remedy))
+            return Attempt(Fault("fatal", reply.detail, code="function_failed", remedy=MEND_IT))
         # A failure is a reply too, and so is not tried again: the function may have side effects.
         return Attempt(with_estimates(reply, prompt, 0, reply.latency))

@@ -116,7 +116,11 @@ class Transcript:
 
     @property
     def is_given_up(self) -> bool:
-        """Whether it lacks a verdict, and none is worth asking for in this attempt."""
+        """Whether it lacks a verdict or a function's reply that is not worth asking for now."""
+        step = max(self.entries, default=None)
+        if step is not None and role_of(step) == "model":
+            last = self.entries[step]
+            return last.reply.ending == "failed" and last.attempt == self._run.attempt
         return self._has_unusable_verdict() and not self._worth_asking()
 
     @property

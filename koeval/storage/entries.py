@@ -49,7 +49,7 @@ class StoredReply:
     scorer_version: int = 0
     # It ran out of tokens while reasoning, and is asked for again under this cap.
     retry_cap: int | None = None
-    # For a verdict: the run's attempt in which it came.
+    # For a verdict, or a function's reply: the run's attempt in which it came.
     attempt: int = 0
     # For a failure: the endpoint refused this request, and not for an outage.
     is_rejected: bool = False

@@ -9,6 +9,7 @@ import pytest
 import koeval
 from koeval.client.progress import notebook_output
 from koeval.data.exports import PART_BYTES
+from tests.support.app import until
 from tests.support.cli import InProcessCli, clean_environment
 from tests.support.data import ROOT, made_up_kmmlu
 from tests.support.scripted_app import ScriptedApp, refusal, run_status
@@ -72,7 +73,13 @@ def test_every_route_has_a_method(api, server, tmp_path):
     with pytest.raises(koeval.NotFoundError):
         api.export("x", "file")
 
-    called = {(r.method, re.sub(r"/(x|kmmlu)\b", "/*", r.path)) for r in server.requests}
+    server.responses.append((200, {}))
+    with api._caller() as caller:
+        until(lambda: server.requests[-1].method == "PUT" and caller.id in server.requests[-1].path)
+
+    called = {
+        (r.method, re.sub(rf"/(x|kmmlu|{caller.id})\b", "/*", r.path)) for r in server.requests
+    }
     assert called == {
         (method.upper(), "/api" + re.sub(r"{\w+}", "*", path))
         for path, methods in document()["paths"].items()
