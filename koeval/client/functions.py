@@ -90,17 +90,17 @@ def is_async(function: Function) -> bool:
 
 def question_of(prompt: Prompt) -> Question:
     """From the prompt alone, which never holds the key."""
-    inputs, history = dict(prompt.inputs), list(prompt.messages)
+    inputs, messages = dict(prompt.inputs), prompt.messages
     inputs.pop("question", None)
-    # A conversation may end with a tool's result.
-    text = history.pop()["content"] if history[-1]["role"] == "user" else ""
+    last = max(n for n, message in enumerate(messages) if message["role"] == "user")
     return Question(
         id=inputs.pop("id", ""),
         category="",
-        text=text,
+        text=messages[last]["content"],
         options=prompt.options,
         context=inputs.pop("context", ""),
-        history=tuple(history),
+        history=tuple(messages[:last]),
+        tool_turns=tuple(messages[last + 1 :]),
         tools=prompt.tools,
         inputs=inputs,
     )

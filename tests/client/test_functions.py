@@ -71,9 +71,10 @@ def test_a_function_that_takes_no_question_is_refused():
 def test_the_question_is_the_last_message_with_what_came_before():
     system = {"role": "system", "content": "존댓말로"}
     inputs = {"question": "환불 기간은?", "id": "7", "context": "", "등급": "VIP"}
-    question = question_of(Prompt([system, *PROMPT.messages], inputs=inputs))
+    result = {"role": "tool", "content": "7일", "tool_call_id": "1"}
+    question = question_of(Prompt([system, *PROMPT.messages, result], inputs=inputs))
     assert question == koeval.Question(
-        "7", "", "환불 기간은?", history=(system,), inputs={"등급": "VIP"}
+        "7", "", "환불 기간은?", history=(system,), tool_turns=(result,), inputs={"등급": "VIP"}
     )
 
 

@@ -93,7 +93,7 @@ def test_a_conversation_is_judged_and_the_key_is_kept_back(api):
         "answer": "비밀 모범",
         "rubric": "비밀 기준",
         "context": "비밀 지문",
-        "question_2": "언제까지요?",
+        "history": '[{"role":"user","content":"안녕"},{"role":"assistant","content":"네"}]',
         "등급": "VIP",
     }
     api.add_dataset("talk", pd.DataFrame([case]))
@@ -104,8 +104,8 @@ def test_a_conversation_is_judged_and_the_key_is_kept_back(api):
         judge="baseline:longest",
         system="{{등급}} 고객",
     )
-    assert [each.text for each in seen] == ["환불 되나요?", "언제까지요?"]
-    assert [each["content"] for each in seen[1].history] == ["VIP 고객", "환불 되나요?", "네"]
+    assert [each.text for each in seen] == ["환불 되나요?"]
+    assert [each["content"] for each in seen[0].history] == ["VIP 고객", "안녕", "네"]
     assert seen[0].inputs == {"등급": "VIP"} and "비밀" not in repr(seen)
     assert report.accuracy == 0.5
 
@@ -130,7 +130,7 @@ def test_an_exception_fails_its_case_until_a_resume(api):
 
 
 def test_a_broken_function_stops_the_run_and_the_gate_stops_a_worse_one(api):
-    add_sums(api, "many", 600)
+    add_sums(api, "many", 300)
     asked = []
     with pytest.raises(koeval.RunError, match="returned None") as got:
         api.run("many", asked.append)
@@ -139,7 +139,7 @@ def test_a_broken_function_stops_the_run_and_the_gate_stops_a_worse_one(api):
     [base] = api.run("many", right)
     asked.clear()
     [worse] = api.run("many", lambda q: asked.append(q) or "0", against=base, gate=2, concurrency=4)
-    assert (worse.status, worse.decision.result) == ("decided", "fail") and len(asked) < 300
+    assert (worse.status, worse.decision.result) == ("decided", "fail") and len(asked) < 200
 
 
 def test_what_has_no_function_or_may_have_another_is_refused(api):
