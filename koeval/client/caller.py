@@ -16,12 +16,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import count
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from koeval.client import functions
 from koeval.client.functions import Function
 from koeval.client.transport import Transport, route
 from koeval.models.calls import Call, OpenCalls, Returned, TakenCalls
+from koeval.models.pacing.presence import MOST_CONCURRENCY
 from koeval.replies import Reply
 
 if TYPE_CHECKING:
@@ -88,7 +90,9 @@ class Caller:
                 return unique
         usual = _ASYNC_CONCURRENCY if functions.is_async(function) else 1
         # The app checks the option.
-        width = min(concurrency, 2048) if isinstance(concurrency, int) else usual
+        width = (
+            min(int(concurrency), MOST_CONCURRENCY) if isinstance(concurrency, Integral) else usual
+        )
         calls: Calls = queue.SimpleQueue() if width > 1 else self._own
         for _ in range(width if width > 1 else 0):
             self._threads.append(threading.Thread(target=self._work, args=[calls], daemon=True))

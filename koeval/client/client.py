@@ -712,9 +712,10 @@ class Client:
         given: list[tuple[str | None, Any]]
         if isinstance(model, Mapping):
             given = list(model.items())
+        elif isinstance(model, Iterable) and not (isinstance(model, str) or callable(model)):
+            given = [(None, each) for each in model]
         else:
-            is_one = isinstance(model, str) or callable(model) or not isinstance(model, Iterable)
-            given = [(None, each) for each in ([model] if is_one else model)]
+            given = [(None, model)]
         names, caller = [], None
         for label, each in given:
             if callable(each):
@@ -839,7 +840,8 @@ def _run(run: RunLike, *rest: str) -> str:
     return route("runs", _id_of(run), *rest)
 
 
-def _as_list(names: Names) -> list[str]:
+def _as_list(names: Names) -> list[Any]:
+    """A function among them is refused when it is sent."""
     return [names] if isinstance(names, str) or callable(names) else list(names)
 
 

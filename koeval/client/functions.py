@@ -166,8 +166,10 @@ def _listed(given: Any) -> list[Any]:
 
 
 def _field(holder: object, *names: str) -> Any:
-    get = holder.get if isinstance(holder, Mapping) else lambda name: getattr(holder, name, None)
-    return next((value for name in names if (value := get(name)) is not None), None)
+    values = (
+        holder.get(n) if isinstance(holder, Mapping) else getattr(holder, n, None) for n in names
+    )
+    return next((value for value in values if value is not None), None)
 
 
 def _json(value: object) -> str:

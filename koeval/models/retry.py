@@ -92,8 +92,6 @@ class Asker:
     run: str
     # How long the endpoint may hold a request while it wakes.
     wake_seconds: float = 0
-    # False where requests wait in a queue on purpose, and the model notices its own outage.
-    is_timed: bool = True
     # An application's work is not bounded by a token cap, so its timeout is never under this.
     least_timeout: float = 0
     # It may run tools, so a request that may have reached it is not sent again.
@@ -156,11 +154,7 @@ class Asker:
             index = faults.total() % len(prompts)
             result = await self._send(prompts[index], permit, timeouts, is_new and not tries)
             tries += 1
-            if (
-                self.is_timed
-                and self.pacer.governor.latency.delayed
-                and not self._has_told_queueing
-            ):
+            if self.pacer.governor.latency.delayed and not self._has_told_queueing:
                 self._has_told_queueing = True
                 await self.on_queueing()
             if isinstance(result, Reply) or result.kind == "fatal":
@@ -203,8 +197,6 @@ class Asker:
             self._settle_cost(permit.reserved, self._cost(attempt))
 
     async def _within_timeout(self, prompt: Prompt, sent: dict[str, Any], timeouts: int) -> Attempt:
-        if not self.is_timed:
-            return await self.model.ask(prompt, sent)
         loop = asyncio.get_running_loop()
         started = loop.time()
         latency = self.pacer.governor.latency

@@ -15,7 +15,7 @@ from koeval.replies import ROLE_WORDS, Role
 from koeval.runs import transitions
 from koeval.runs.applications import check_same_service
 from koeval.runs.budget import Budget
-from koeval.runs.relay import RelayedFunction, calls_ahead
+from koeval.runs.relay import FunctionAsker
 from koeval.runs.services import Services
 from koeval.runs.transcript import Request
 from koeval.storage.account import STORAGE_ERRORS
@@ -50,6 +50,10 @@ class Askers:
         endpoint = resolve(name, services.settings)
         if role == "model":
             check_same_service(run, endpoint)
+        if role == "model" and run.caller:
+            # Another caller's function of the same name is another deployment.
+            pacer = services.pacer(replace(endpoint, region=run.caller))
+            return FunctionAsker(run, services.relay(run.caller), pacer, services.settings)
 
         async def on_adapted(parameter: str) -> None:
             details = run.ref, parameter, role
@@ -62,7 +66,7 @@ class Askers:
                     details = run.ref, transitions.QUEUEING
                     await services.store.runs.change(run.run_id, transitions.add_notice, *details)
 
-        asker = Asker(
+        return Asker(
             label=name
             if role == "model"
             else say("run.role_named", "The {role} {name}", role=ROLE_WORDS[role], name=name),
@@ -80,16 +84,6 @@ class Askers:
             may_act=endpoint.may_act,
             price=run.prices.get(role),
             cap=self.budget,
-        )
-        if not (run.caller and role == "model"):
-            return asker
-        return replace(
-            asker,
-            model=RelayedFunction(name, services.relay(run.caller)),
-            # Another caller's function of the same name is another deployment.
-            pacer=services.pacer(replace(endpoint, region=run.caller)),
-            ceilings=calls_ahead(run.limits),
-            is_timed=False,
         )
 
 

@@ -3,22 +3,29 @@
 import asyncio
 import time
 import uuid
+from collections import Counter
 from collections.abc import Mapping
+from typing import Any
 
+from koeval.config.settings import Settings
 from koeval.errors import KoevalError
 from koeval.models.calls import Call, Returned
 from koeval.models.faults import Fault
-from koeval.models.model import Attempt, Parameters
-from koeval.models.pacing.presence import Ceilings
+from koeval.models.model import Attempt
+from koeval.models.pacing.pacer import Pacer
+from koeval.models.pacing.presence import MOST_CONCURRENCY
 from koeval.models.providers.function import AbsentFunction
+from koeval.models.retry import Asker, Permit
 from koeval.models.wires.token_counts import with_estimates
 from koeval.phrases import say
 from koeval.replies import Prompt
 from koeval.storage.account import STORAGE_ERRORS
 from koeval.storage.mailboxes import Mailbox
+from koeval.storage.records import Run
 
-# Calls wait in the caller, so that a quick function does not wait for storage.
-_CALLS_AHEAD = 32
+# Calls wait in the caller, so that a quick function does not wait for storage. A shard cannot end
+# before they return, so a slow one gets only a few.
+_FEWEST_AHEAD, _MOST_AHEAD, _SECONDS_AHEAD = 8, 250, 10
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.02, 0.5
 _SILENT_SECONDS = 30
 MEND_IT = say("function.mend", "Mend the function.")
@@ -28,13 +35,6 @@ _GONE = Fault(
     code="caller_gone",
     remedy=say("function.resume", "Resume the run from Python, with the function."),
 )
-
-
-def calls_ahead(limits: Ceilings) -> Ceilings:
-    """The caller itself keeps to the run's concurrency."""
-    return limits.model_copy(
-        update={"concurrency": max(_CALLS_AHEAD, 2 * (limits.concurrency or 0))}
-    )
 
 
 class Relay:
@@ -47,17 +47,33 @@ class Relay:
         # As they stand in storage.
         self._posted: dict[str, Call | None] = {}
         self._polling: asyncio.Task[None] | None = None
+        # By model: its calls that are open, and how many its pace allows.
+        self._open: Counter[str] = Counter()
+        self._ahead: Counter[str] = Counter()
+        self._changed = asyncio.Event()
+
+    async def room(self, model: str, fewest: int) -> None:
+        while self._open[model] >= max(fewest, self._ahead[model]):
+            self._changed.clear()
+            await self._changed.wait()
 
     async def ask(self, call: Call) -> Returned | Fault:
         id_, result = uuid.uuid4().hex, asyncio.get_running_loop().create_future()
         self._waiting[id_] = call, result
+        self._open[call.model] += 1
         if self._polling is None or self._polling.done():
             self._polling = asyncio.create_task(self._poll())
         try:
             found: Returned | Fault = await result
-            return found
         finally:
             del self._waiting[id_]
+            self._open[call.model] -= 1
+            self._changed.set()
+        if isinstance(found, Returned) and (latency := found.reply.latency) is not None:
+            ahead = self._ahead[call.model]
+            is_quick = latency * ahead < _SECONDS_AHEAD
+            self._ahead[call.model] = min(ahead + 4, _MOST_AHEAD) if is_quick else ahead * 3 // 4
+        return found
 
     async def _poll(self) -> None:
         beat, heard_at, pause = 0, time.monotonic(), _SHORTEST_PAUSE
@@ -98,12 +114,31 @@ class Relay:
         return bool(ids)
 
 
-class RelayedFunction(AbsentFunction):
-    def __init__(self, label: str, relay: Relay) -> None:
-        super().__init__(label)
-        self._relay = relay
+class FunctionAsker(Asker):
+    """Its requests queue on purpose, and the relay notices a dead caller, so nothing times out."""
 
-    async def ask(self, prompt: Prompt, parameters: Parameters) -> Attempt:
+    def __init__(self, run: Run, relay: Relay, pacer: Pacer, settings: Settings) -> None:
+        self._relay = relay
+        # The caller itself keeps to the run's concurrency.
+        self._fewest_ahead = max(_FEWEST_AHEAD, 2 * (run.limits.concurrency or 0))
+        ahead = {"concurrency": min(max(_MOST_AHEAD, self._fewest_ahead), MOST_CONCURRENCY)}
+        super().__init__(
+            label=run.model,
+            model=AbsentFunction(run.model),
+            pacer=pacer,
+            ceilings=run.limits.model_copy(update=ahead),
+            settings=settings,
+            parameters={},
+            on_adapted=lambda _: asyncio.sleep(0),
+            on_queueing=lambda: asyncio.sleep(0),
+            run=run.uid,
+        )
+
+    async def admit(self, prompt: Prompt) -> Permit:
+        await self._relay.room(self.label, self._fewest_ahead)
+        return await super().admit(prompt)
+
+    async def _within_timeout(self, prompt: Prompt, sent: dict[str, Any], timeouts: int) -> Attempt:
         result = await self._relay.ask(Call(model=self.label, prompt=prompt))
         if isinstance(result, Fault):
             return Attempt(result)

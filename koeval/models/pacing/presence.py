@@ -14,6 +14,7 @@ POST_SECONDS = 0.5
 # Around a rate limit, when a peer that has not heard of it goes on drawing refusals.
 URGENT_POSTS = 5
 URGENT_POST_SECONDS = POST_SECONDS / URGENT_POSTS
+MOST_CONCURRENCY = 2048
 
 
 class Ceilings(BaseModel):
@@ -22,7 +23,7 @@ class Ceilings(BaseModel):
     concurrency: int | None = Field(
         None,
         ge=1,
-        le=2048,
+        le=MOST_CONCURRENCY,
         description="Most requests in flight to the deployment. By default 512, or 8 to a service.",
     )
     rpm: float | None = Field(

@@ -13,6 +13,11 @@ import pandas as pd
 import pytest
 
 import koeval
+from koeval.config.settings import Settings
+from koeval.models.calls import Call
+from koeval.replies import Prompt
+from koeval.runs.services import Services
+from koeval.storage.mailboxes import Mailbox
 from tests.support.app import until
 from tests.support.cli import clean_environment
 
@@ -191,6 +196,27 @@ def test_a_script_that_is_stopped_is_resumed(api, tmp_path, how, code):
     asked = []
     report = api.resume("r", model=lambda question: asked.append(question) or right(question))
     assert (report.accuracy, len(asked), len(report.served_models)) == (1, 28, 2)
+
+
+def test_two_instances_share_one_caller(api, storage):
+    async def ask_from_both(caller, model):
+        async def ask(relay, text):
+            call = Call(model=model, prompt=Prompt([{"role": "user", "content": text}]))
+            return (await relay.ask(call)).reply.text
+
+        instances = [Services(Settings.parse({"AZUREWEBJOBSSTORAGE": storage})) for _ in range(2)]
+        relays = [each.relay(caller) for each in instances]
+        replies = await asyncio.gather(*(ask(relays[n % 2], str(n)) for n in range(20)))
+        await asyncio.gather(*(relay._polling for relay in relays))
+        assert not (await Mailbox(instances[0].store.blobs, caller).open_calls()).calls
+        await asyncio.gather(*(each.close() for each in instances))
+        return replies
+
+    asked, caller = [], api._caller()
+    model = caller.add(lambda question: asked.append(question) or question.text, None)
+    with caller:
+        replies = caller.during(lambda: asyncio.run(ask_from_both(caller.id, model)))
+    assert replies == [str(n) for n in range(20)] and len(asked) == 20
 
 
 def test_a_notebook_runs_plain_and_async_functions(api):
