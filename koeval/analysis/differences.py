@@ -17,6 +17,7 @@ _SEPARATING = sorted(options_that(Protocol, lambda traits: traits.separates_boar
 # These decide which board a run is on, or are no part of how it was asked.
 _UNMARKED = {"imported", "service", "koeval_version", "scorers", "scorer_metrics", *_SELECTING}
 _OWN_NAMES = {*Protocol.model_fields, "imported", "served_model"}
+_JUDGING = ("judge", "judge_guidance", "rubric_version")
 _MARK_WIDTH = 40
 _ORIGINS: dict[SourceKind, str] = {"file": "imported", "reask": "reasked", "reuse": "reused"}
 
@@ -49,7 +50,9 @@ def _flat(protocol: Protocol, imported: bool) -> dict[str, Any]:
 
 def board_settings(protocol: Protocol) -> tuple[str, ...]:
     """Runs are ranked together only where these are equal."""
-    protocol = with_checksums(protocol)
+    # A board ranks the main score, in which a judge of further scores has no part.
+    unjudged = {} if protocol.is_graded else dict.fromkeys(_JUDGING)
+    protocol = with_checksums(protocol.model_copy(update=unjudged))
     return tuple(setting(getattr(protocol, name)) for name in _SEPARATING)
 
 

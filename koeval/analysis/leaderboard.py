@@ -93,7 +93,7 @@ def _board(group: list[ScoredRun], margin: float) -> Board:
     fullest = max(
         group, key=lambda each: (each.report.questions, not each.run.imported, each.is_whole)
     )
-    meaningless = fullest.run.protocol.has_baseline_judge
+    meaningless = fullest.run.protocol.is_graded and fullest.run.protocol.has_baseline_judge
     recommendation = None if meaningless else recommend(entries, cards, margin)
     cheapest = list(recommendation.cheapest_by_currency.values()) if recommendation else []
     notices = [fullest.run.caveat] if fullest.run.caveat else []
@@ -162,10 +162,10 @@ def _title(scored: ScoredRun, group: Sequence[ScoredRun]) -> Phrase:
         metric = f" ({protocol.metric})" if protocol.metric else ""
         scoring = say("board.scoring", "by {scoring}", scoring=SCORING_WORDS[protocol.scoring])
         parts.append(joined([scoring, metric], ""))
-    if protocol.judge:
+    if protocol.is_graded:
         judge = f"{protocol.judge} ({protocol.rubric_version})"
         parts.append(say("board.judge", "judged by {judge}", judge=judge))
-    if guidance := guidance_checksum(protocol):
+    if guidance := protocol.is_graded and guidance_checksum(protocol):
         parts.append(say("board.guidance", "guidance {hash}", hash=guidance[-7:]))
     if scored.is_whole:
         parts.append(say("board.questions", "{count:,} questions", count=count))

@@ -132,7 +132,7 @@ def _board(group: Sequence[_Attempt]) -> SuiteBoard:
     judges = {
         say("board.judge", "judged by {judge}", judge=judge)
         for each in members
-        if (judge := each.run.protocol.judge)
+        if (judge := each.run.protocol.judge) and each.run.protocol.is_graded
     }
     scoring = say("board.scoring", "by {scoring}", scoring=SCORING_WORDS[group[0].scoring])
     return SuiteBoard(

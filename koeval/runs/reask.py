@@ -60,7 +60,7 @@ def _check(run: Run, max_tokens: int) -> None:
     if max_tokens <= protocol.max_tokens:
         cause = f"The run {run.run_id!r} had a cap of {protocol.max_tokens:,} tokens."
         raise InputError(cause, "Give a higher --max-tokens.")
-    if protocol.judge and protocol.rubric_version != task.scorer.rubric_version:
+    if protocol.is_graded and protocol.rubric_version != task.scorer.rubric_version:
         cause = f"The run {run.run_id!r} was judged by a rubric that this release no longer has."
         raise ConflictError(cause, "Rescore it with --judge, and name that run.")
 

@@ -24,8 +24,10 @@ _OF_THE_DOCUMENT = re.compile(r"(?:doc|document|source|file|article|parent|문�
 _ASIDE = re.compile(
     r"author|user|categor|related|links|tags|query|question$|next|prev|(?:page|section)(?:id|name)"
 )
-# `[doc-1] ...`, `환불 규정: ...`, or a line of its own.
-_HEADING = re.compile(r"\s*(?:\[([^\]\n]+)\]|#*([^\n]+?)(?:: |\n))")
+# `[doc-1] ...`, `환불 규정: ...`, or a line of its own, also after a label such as `출처:`.
+_HEADING = re.compile(
+    r"\s*+(?:(?:출처|제목|문서|source|title|id): ?)?(?:\[([^\]\n]+)\]|#*+([^\n]+?)(?:: |\n))", re.I
+)
 _SENTENCE_END = re.compile(r"(?:[다요죠함음임됨]|[a-z]{3}|[)%])[.。](?:\s|$)|니다$")
 # Without spaces. A shorter text could stand in any passage, and a longer one is no title.
 _SHORTEST_SENTENCE, _SHORTEST_CHUNK, _LONGEST_NAME = 10, 20, 80

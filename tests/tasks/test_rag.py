@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from koeval.analysis.differences import board_settings
 from koeval.analysis.gate import decide
 from koeval.benchmarks import task_for
 from koeval.config.options import NO_RUBRIC, Protocol
@@ -43,6 +44,7 @@ def found(passage, *documents, context=""):
         ({"제목": unicodedata.normalize("NFD", "환불  규정")}, "환불규정"),
         (f"[doc-1] {FIRST}", "doc-1"),
         (f"# 환불 규정\n{FIRST}", "환불 규정"),
+        (f"출처: refund.md\n{FIRST}", "refund.md"),
         (SECOND, POLICY),
         ({"page_content": f"{SECOND[:-8]}...", "id": "x"}, POLICY),
         (f"환불 규정: {SECOND}", POLICY),
@@ -159,6 +161,7 @@ def test_another_judge_makes_it_not_comparable():
 
     base, other = under("openai:one"), under("openai:other")
     assert base.card.metrics["faithful"] != other.card.metrics["faithful"]
+    assert board_settings(base.run.protocol) == board_settings(Protocol(task="cases"))
     assert decide(base.card, other.card, Rule(margin=5)).reasons[0].code == "judge_differs"
 
 

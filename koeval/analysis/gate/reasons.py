@@ -450,7 +450,7 @@ def judges_differ(base: RunFacts, candidate: Protocol) -> Reason | None:
 def _judge_of(protocol: Protocol, by_rubric: bool) -> str:
     """A judge that thinks more or less is another judge. Its cap changes no score."""
     effort = protocol.judge_parameters.get("reasoning_effort")
-    details = ", ".join(filter(None, [by_rubric and protocol.rubric_version, effort]))
+    details = ", ".join(filter(None, [protocol.rubric_version if by_rubric else None, effort]))
     return f"{protocol.judge} ({details})" if details else str(protocol.judge)
 
 

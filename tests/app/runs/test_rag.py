@@ -13,7 +13,7 @@ import pytest
 
 from tests.support.app import problem
 from tests.support.batch_service import FakeBatches
-from tests.support.cli import clean_environment
+from tests.support.cli import InProcessCli, clean_environment
 from tests.support.data import REAL, ROOT, as_csv
 from tests.support.endpoint import completion
 
@@ -74,8 +74,8 @@ def verdicts(endpoint):
     return count
 
 
-def rescored(app, run_id, **fields):
-    response = app.http.post(f"runs/{run_id}/rescore", json=fields)
+def rescored(app, source, **fields):
+    response = app.http.post(f"runs/{source}/rescore", json=fields)
     assert response.is_success, response.text
     return app.finish(response.json()["run_id"])
 
@@ -106,7 +106,8 @@ def test_faithful_is_estimated_capped_resumed_and_reused(app, endpoint):
     assert "Lost by generation, with the document found: 24" in page
 
     reused = app.run("help", "bot:bad-prompt", reuse="r", assume_same_model=True)
-    assert (faithful(reused), reused["reused"]["verdicts"], verdicts(endpoint)) == ((0, 0), 24, 0)
+    # The one request checks the judge's version.
+    assert (faithful(reused), reused["reused"]["verdicts"], verdicts(endpoint)) == ((0, 0), 24, 1)
 
     app.run("help", "bot:a", run_id="plain")
     capped = rescored(app, "plain", max_cost=0.02, judge_max_tokens=100, run_id="c", **JUDGED)
@@ -140,14 +141,16 @@ def test_a_private_set_shows_no_passage_claim_or_id(app):
         assert not re.search(r"고객센터|반품비|\(ids", shown)
 
 
-def test_the_guides_commands_reach_its_verdicts(app, client, capsys):
-    shutil.copytree(EXAMPLES, client.folder / "examples")
+def test_the_guides_commands_reach_its_verdicts(app, tmp_path):
+    client = InProcessCli(tmp_path, KOEVAL_URL=app.host.url)
+    shutil.copytree(EXAMPLES, tmp_path / "examples")
     app.http.delete("datasets/help").raise_for_status()
     lines = [line for block in blocks("sh") for line in block.splitlines()]
     shown = ""
     for line in (each for each in lines if each.startswith("koeval")):
         arguments = shlex.split(line.replace("gpt-5.4", "judge"), comments=True)[1:]
         shown += client(*arguments, status=3 if "bot:bad" in line else 0).stdout
+    client.close()
     assert all(line in " ".join(shown.split()) for line in blocks("text")[0].splitlines())
 
 
@@ -209,4 +212,3 @@ base.accuracy, base.scores["retrieved"].mean, [(g.result, g.reasons[0].code) for
     expected = live["accuracy"], live["scores"]["retrieved"]["mean"], causes
     shown = notebook.cells[0].outputs[-1]["data"]["text/plain"]
     assert "".join(shown.split()) == "".join(repr(expected).split())
-    print(len(documents), live["questions"], expected, live["losses"])
