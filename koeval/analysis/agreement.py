@@ -59,7 +59,9 @@ def agreement(
         if passed is None:
             continue
         # Beside a choice or a short answer, the judge grades only the criteria.
-        if not answer.verdicts or "score" not in answer.score.metrics:
+        # A wrong call fails an answer whatever the judge says.
+        is_overruled = answer.score.reason.startswith("tool:")
+        if not answer.verdicts or "score" not in answer.score.metrics or is_overruled:
             unjudged.append(answer.question.id)
             continue
         pairs[passed, answer.outcome == "correct"] += 1

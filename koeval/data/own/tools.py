@@ -28,6 +28,8 @@ def read_tools(cell: Cell) -> tuple[dict[str, Any], ...]:
         return ()
     try:
         tools = tuple(map(_tool, _listed(json_of(cell), "tools")))
+        # No endpoint takes NaN, which pandas writes for an empty field.
+        json.dumps(tools, allow_nan=False)
     except _UNREADABLE:
         cause = say(
             "tools.not_functions",
@@ -49,7 +51,7 @@ def _listed(value: Any, wrapper: str) -> list[Any]:
 
 def _tool(given: Any) -> dict[str, Any]:
     tool = given.get("function") or given.get("toolSpec") or given
-    schema = next((tool[key] for key in _SCHEMAS if tool.get(key)), {})
+    schema: Any = next((tool[key] for key in _SCHEMAS if tool.get(key)), {})
     schema = json.loads(schema) if isinstance(schema, str) else schema
     schema = _without_nulls(schema.get("json", schema))
     # Names and types with no `properties` around them would be read as no parameters.
@@ -83,7 +85,7 @@ def read_calls(value: Any) -> list[ToolCall]:
     calls: list[ToolCall] = []
     for given in _listed(value, "tool_calls"):
         call = given.get("function") or given
-        arguments = next((call[key] for key in _ARGUMENTS if call.get(key) is not None), {})
+        arguments: Any = next((call[key] for key in _ARGUMENTS if call.get(key) is not None), {})
         if not isinstance(arguments, str):
             arguments = json.dumps(arguments, ensure_ascii=False)
         id_ = str(given.get("call_id") or given.get("id") or "")

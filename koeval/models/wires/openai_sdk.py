@@ -112,7 +112,7 @@ class OpenAIWire(Wire):
             raise no_response(error) from None
         return Exchange(response.status_code, response.headers, response.content)
 
-    def read(self, document: Any) -> Reply | None:
+    def read(self, document: Any) -> Reply | Fault | None:
         is_response = dig(document, "choices") is None
         return responses_format.read_reply(document) if is_response else super().read(document)
 
