@@ -303,6 +303,7 @@ def test_a_schema_names_the_field(text, fault):
         assert (found.value, found.extracted) == (not fault, fault)
 
 
+@pytest.mark.heavy
 @needs_real_data
 def test_functionchats_requests_are_cases_that_its_own_calls_pass():
     def lines(name):
