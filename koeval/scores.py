@@ -16,8 +16,8 @@ UNANSWERED: tuple[Outcome, ...] = ("filtered", "failed")
 
 # Why a case has no score through no fault of the model: its verdict was cut off, blocked or
 # unreadable, the endpoint rejects its request, or a plugin's scorer failed. It is `failed`, and in
-# no mean.
-Unscored = Literal["cut off", "blocked", "unreadable", "rejected", "scorer"]
+# no mean. A log may also be scored with no judge.
+Unscored = Literal["cut off", "blocked", "unreadable", "rejected", "scorer", "no judge"]
 Interval = tuple[float, float]
 # Null in the report of a private set that withholds it.
 _Withholdable = Annotated[int, WithJsonSchema({"type": ["integer", "null"]})]

@@ -37,17 +37,20 @@ app = typer.Typer(
 )
 
 _REQUESTS = {
-    "run": "RunRequest",
-    "resume": "ResumeRequest",
-    "rescore": "RescoreRequest",
-    "reask": "ReaskRequest",
+    "run": flags_from("RunRequest"),
+    "score": flags_from("ScoreQuery", "koeval.runs.score_query"),
+    "resume": flags_from("ResumeRequest"),
+    "rescore": flags_from("RescoreRequest"),
+    "reask": flags_from("ReaskRequest"),
 }
 
 for command in (
     runs.run,
+    runs.score,
     experiments.experiment,
     runs.status,
     reports.report,
+    runs.failures,
     runs.cancel,
     runs.resume,
     runs.delete,
@@ -67,7 +70,7 @@ for command in (
     legacy.legacy,
 ):
     name = command.__name__.rstrip("_")
-    app.command(name, cls=flags_from(_REQUESTS[name]) if name in _REQUESTS else None)(command)
+    app.command(name, cls=_REQUESTS.get(name))(command)
 for group in (app, datasets.app, experiments.app, models.app, monitors.app):
     for registered in group.registered_commands:
         if registered.cls in (None, TyperCommand):

@@ -13,6 +13,8 @@ from koeval.operations.schemas import (
     SetList,
     SheetQuery,
 )
+from koeval.runs import lookup
+from koeval.runs.logs import failed_cases
 from koeval.runs.services import Services
 from triggers.http import respond
 from triggers.routes import Router
@@ -66,4 +68,10 @@ async def diff_datasets(services: Services, name: str, query: DiffQuery) -> SetD
 )
 async def export_dataset(services: Services, name: str, query: SheetQuery) -> func.HttpResponse:
     content = await own_sets.export_set(services, name, query.format)
+    return respond(content, _CONTENT_TYPES[query.format])
+
+
+@router.route("GET /runs/{id}/failures", "Get a run's failed cases as a sheet", {200: None})
+async def export_failures(services: Services, id: str, query: SheetQuery) -> func.HttpResponse:
+    content = await failed_cases(services, await lookup.find(services, id), query.format)
     return respond(content, _CONTENT_TYPES[query.format])

@@ -17,7 +17,7 @@ from koeval.operations.schemas import Estimates, ExportQuery, PartQuery, ReportQ
 from koeval.reports.reader import answers_page, report_file
 from koeval.reports.rows import AnswersPage, AnswersQuery
 from koeval.reports.status import RunStatus
-from koeval.runs import control, lookup
+from koeval.runs import control, logs, lookup
 from koeval.runs.control import Orchestrations
 from koeval.runs.drafts import draft_runs
 from koeval.runs.estimate import estimate
@@ -28,6 +28,7 @@ from koeval.runs.reask import reask
 from koeval.runs.request import ImportQuery, ReaskRequest, RescoreRequest, ResumeRequest, RunRequest
 from koeval.runs.rescore import rescore
 from koeval.runs.reuse import draft_reusing
+from koeval.runs.score_query import ScoreQuery
 from koeval.runs.services import Services
 from koeval.runs.status import status_of
 from koeval.storage.mailboxes import Mailbox
@@ -174,6 +175,27 @@ async def import_run(
     services: Services, api_url: str, query: ImportQuery, upload: bytes
 ) -> RunStatus:
     return await status_of(services, await import_file(services, query, upload), api_url)
+
+
+@router.route(
+    "POST /logs", "Score replies that were already given", {202: RunStatus, 200: Estimates}
+)
+async def score_log(
+    services: Services,
+    orchestrations: Orchestrations,
+    api_url: str,
+    query: ScoreQuery,
+    upload: bytes,
+) -> RunStatus | Estimates:
+    drafted = await logs.draft_log(services, query, upload)
+    if query.dry_run:
+        return Estimates(estimates=[await asyncio.to_thread(drafted.estimate)])
+    run = await logs.start_log(services, orchestrations, drafted, query.run_id is not None)
+    status = await status_of(
+        services, await control.checked(services, orchestrations, run), api_url
+    )
+    status.reused = run.uid != drafted.run.uid
+    return status
 
 
 @router.route("PUT /uploads", "Send one part of a large export", {204: None})

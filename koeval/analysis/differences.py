@@ -19,7 +19,12 @@ _UNMARKED = {"imported", "service", "koeval_version", "scorers", "scorer_metrics
 _OWN_NAMES = {*Protocol.model_fields, "imported", "served_model"}
 _JUDGING = ("judge", "judge_guidance", "rubric_version")
 _MARK_WIDTH = 40
-_ORIGINS: dict[SourceKind, str] = {"file": "imported", "reask": "reasked", "reuse": "reused"}
+_ORIGINS: dict[SourceKind, str] = {
+    "file": "imported",
+    "log": "logged",
+    "reask": "reasked",
+    "reuse": "reused",
+}
 
 
 class Difference(BaseModel):

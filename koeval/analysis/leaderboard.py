@@ -64,7 +64,7 @@ def _data_of(scored: ScoredRun, scored_runs: Sequence[ScoredRun]) -> object:
 
 
 def _board(group: list[ScoredRun], margin: float) -> Board:
-    group = sorted(group, key=lambda each: -each.report.accuracy)
+    group = sorted(group, key=lambda each: -each.accuracy)
     cards = [each.card for each in group]
     beats = _clear_wins(group, Grid(cards))
     names = Counter(each.run.name for each in group)
@@ -76,7 +76,7 @@ def _board(group: list[ScoredRun], margin: float) -> Board:
             comparable_cost=each.comparable_cost,
             currency=each.report.usage.currency,
             latency_p50=each.report.usage.latency_p50,
-            rank=1 + sum(other.report.accuracy > each.report.accuracy for other in group),
+            rank=1 + sum(other.accuracy > each.accuracy for other in group),
             rank_range=(
                 1 + sum(b == n for _, b in beats),
                 len(group) - sum(a == n for a, _ in beats),
@@ -142,7 +142,7 @@ def _clear_wins(group: Sequence[ScoredRun], grid: Grid) -> set[tuple[int, int]]:
     return {
         (winner, loser)
         for (winner, loser), p_value in zip(pairs, holm(p_values), strict=True)
-        if p_value < ALPHA and group[winner].report.accuracy > group[loser].report.accuracy
+        if p_value < ALPHA and group[winner].accuracy > group[loser].accuracy
     }
 
 

@@ -52,6 +52,8 @@ class Report(BaseModel):
     private: bool
     suite: Suite | None
     imported: bool
+    # Its replies are from a log.
+    logged: bool = False
     missing: int | None
     rescored: Rescored | None
     reasked: Reasked | None = None
@@ -63,12 +65,13 @@ class Report(BaseModel):
     counts: Counts
     # The `failed` answers that have no score through no fault of the model. They are in no mean.
     unscored: int = 0
-    accuracy: float
+    # Null, like the other two and `ci95`, for a log none of whose answers could be graded.
+    accuracy: float | None
     accuracy_answered: float | None
-    macro_accuracy: float
+    macro_accuracy: float | None
     # The task's own further figures.
     metrics: dict[str, float] | None
-    ci95: Interval
+    ci95: Interval | None
     # Every score by its name, the accuracy first.
     scores: dict[str, NamedScore] = {}
     supercategories: list[GroupScore]
@@ -110,7 +113,7 @@ def build_report(run: Run, summary: Summary) -> Report:
     scorer = task_for(run.protocol).scorer
     findings = scorer.findings(summary.scorer_sums)
     breakdowns = (name for name in summary.groups if name.startswith("breakdown "))
-    kept, file = run.source.kept if run.source else {}, run.came_by("file")
+    kept, file = run.source.kept if run.source else {}, run.came_by("file", "log")
     rescored, reasked = run.came_by("rescore", "rejudge"), run.came_by("reask")
     usage, probed = {}, run.source.probed if run.source else {}
     for role in run.models:
@@ -122,7 +125,8 @@ def build_report(run: Run, summary: Summary) -> Report:
         reused.probe_cost = total_usage(probed["model"], run.prices.get("model")).cost
     report = Report(
         **run.model_dump(include=set(Report.model_fields) - {"notices"}),
-        imported=bool(file),
+        imported=run.imported,
+        logged=bool(run.came_by("log")),
         missing=file and file.missing,
         rescored=rescored and Rescored(**dict(rescored)),
         reasked=reasked and Reasked(**dict(reasked)),
@@ -155,6 +159,9 @@ def build_report(run: Run, summary: Summary) -> Report:
     )
     report.notices[:0] = losses_notices(report.losses)
     report.warnings += nothing_found(summary)
+    if report.logged and summary.overall.unscored == report.questions:
+        report.accuracy = report.macro_accuracy = report.ci95 = None
+        report.scores[ACCURACY].mean = report.scores[ACCURACY].ci95 = None
     report.decision = reported_decision(run, report.questions, report.total_cost)
     if report.decision:
         report.notices[:0] = decision_notices(report.decision)

@@ -36,6 +36,11 @@ class ScoredRun:
             self.card.run.is_sample = self._is_sample
 
     @property
+    def accuracy(self) -> float:
+        assert self.report.accuracy is not None, "A run that has none is not ranked."
+        return self.report.accuracy
+
+    @property
     def is_whole(self) -> bool:
         protocol, report = self.run.protocol, self.report
         if report.missing is not None:

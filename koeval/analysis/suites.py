@@ -166,7 +166,7 @@ def _entry(attempt: _Attempt, names: Sequence[str]) -> SuiteEntry:
         entry.score = mean = fmean(entry.scores.values())
         # The benchmarks are independent samples, so each side of their intervals adds in squares.
         below, above = (
-            math.hypot(*(score.accuracy - score.ci95[side] for score in scores.values()))
+            math.hypot(*((s.accuracy or 0) - (s.ci95 or (0, 1))[side] for s in scores.values()))
             / len(names)
             for side in (0, 1)
         )

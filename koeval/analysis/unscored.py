@@ -19,6 +19,9 @@ _REMEDIES: dict[Unscored, str] = {
     "blocked": _READ_REPLIES,
     "unreadable": _READ_REPLIES,
     "rejected": say("report.read_reasons", "Read its reasons in the report, and mend those cases."),
+    "no judge": say(
+        "report.add_judge", "To grade them: `koeval rescore RUN --judge MODEL`."
+    ).in_console(""),
     "scorer": say(
         "report.mend_scorer",
         "Mend it where the report says, and resume or rescore the run. That asks no model.",
@@ -49,7 +52,8 @@ def unscored_problem(counts: Counter[Unscored], may_finish: bool, rejection: str
 
 
 def unscored_warning(counts: Counter[Unscored]) -> Phrase:
-    return joined([_causes(counts), _LEFT_OUT])
+    remedy = _REMEDIES["no judge"] if "no judge" in counts else None
+    return joined([_causes(counts), _LEFT_OUT, remedy])
 
 
 def unjudged_warning(counts: Counter[Unscored]) -> Phrase:
@@ -109,6 +113,11 @@ def _cause(cause: Unscored, count: int) -> Phrase:
         "scorer": say(
             "report.scorer_failed",
             "The benchmark's scorer failed on {count:,} of the answers.",
+            count=count,
+        ),
+        "no judge": say(
+            "report.no_judge",
+            "{count:,} of the answers have no accuracy, since only a judge can grade them.",
             count=count,
         ),
     }[cause]

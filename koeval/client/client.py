@@ -250,6 +250,49 @@ class Client:
         found = self._for_work().json("POST", _run(run, action), body=without_none(options))
         return read(koeval.RunStatus, found)
 
+    def score(
+        self, log: FilePath | DataFrame | Upload, label: str, **options: Any
+    ) -> koeval.Report:
+        """Score replies that were already given, and wait for the report. Only a judge is asked.
+
+        Args:
+            log: A table with questions and their replies. Personal data in it is masked.
+            label: Names whatever gave the replies.
+            **options: The parameters of `POST /logs`, such as reply_column, judge and scorers.
+
+        Example:
+            report = client.score(frame, "prod", reply_column="answer", scorers="no_personal_data")
+        """
+        return self._finish([self.start_score(log, label, **options)], started_here=True)[0]
+
+    def start_score(
+        self, log: FilePath | DataFrame | Upload, label: str, **options: Any
+    ) -> koeval.RunStatus:
+        """Start what `score` does, and return at once."""
+        if options.get("dry_run"):
+            raise InputError(
+                "A dry run gives an estimate, not a run.", "Call client.estimate_score."
+            )
+        status = read(koeval.RunStatus, self._post_log(log, label, options))
+        if status.reused:
+            print_message(self._reuse_notice(status))
+        return status
+
+    def estimate_score(
+        self, log: FilePath | DataFrame | Upload, label: str, **options: Any
+    ) -> koeval.Estimate:
+        """Give the judge's requests and cost for `score`, and store nothing."""
+        found = self._post_log(log, label, options | {"dry_run": True})
+        return read_each(koeval.Estimate, found, "estimates")[0]
+
+    def export_failures(self, run: RunLike, file: FilePath) -> Path:
+        """Write the cases that a run failed as a sheet for `add_dataset`, without the replies.
+
+        Raises:
+            ForbiddenError: The run is private.
+        """
+        return files.export_sheet(self._app, _run(run, "failures"), file)
+
     def import_results(self, file: FilePath, **options: Any) -> koeval.Report:
         """Make a run of an export, or of one of the original scripts' result files.
 
@@ -551,7 +594,7 @@ class Client:
         Raises:
             ForbiddenError: The set is private.
         """
-        return files.export_set(self._app, name, file)
+        return files.export_sheet(self._app, route("datasets", name, "export"), file)
 
     def remove_dataset(self, name: str) -> None:
         """Remove one of your own sets, with all its versions. Its runs stay."""
@@ -746,6 +789,13 @@ class Client:
         if isinstance(variants := request.get("variants"), dict):
             request["variants"] = {label: named(each) for label, each in variants.items()}
         return request | {"caller": caller and caller.id}, caller
+
+    def _post_log(self, log: FilePath | DataFrame | Upload, label: str, options: Json) -> Json:
+        content, file_name = files.table_upload(log)
+        query = {"file_name": file_name, "label": label, **options}
+        for name in ("scorers", "option_columns"):
+            query[name] = ",".join(_as_list(options.get(name) or ())) or None
+        return self._for_work().json("POST", "logs", query, content)
 
     def _post_runs(self, benchmarks: Names, model: Names, options: Json) -> Json:
         """`models` is the route's own name for `model`."""

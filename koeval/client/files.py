@@ -89,12 +89,12 @@ def export_run(app: Transport, run_id: str, file: FilePath, scores_only: bool) -
     return path
 
 
-def export_set(app: Transport, name: str, file: FilePath) -> Path:
+def export_sheet(app: Transport, source: str, file: FilePath) -> Path:
     path = Path(file).expanduser()
     if (kind := path.suffix.lower()[1:]) not in ("csv", "xlsx", "jsonl"):
         cause = f"The name {path.name!r} does not say which format to write."
         raise InputError(cause, "End it with .csv, .xlsx or .jsonl.")
-    content = app.send("GET", route("datasets", name, "export"), {"format": kind})
+    content = app.send("GET", source, {"format": kind})
     with _replacing(path) as written:
         written.write(content)
     return path

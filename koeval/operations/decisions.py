@@ -51,6 +51,11 @@ async def compared(
         raise InputError(
             cause, say("request.compare_two_runs", "Compare two runs on one benchmark.")
         )
+    for run in (each for each in (base, candidate) if each.lacks_accuracy):
+        raise InputError(
+            say("log.no_accuracy", "The run {run!r} has no accuracy to compare.", run=run.run_id),
+            say("log.judge_first", "Score its log with a judge, or with references and a scoring."),
+        )
     shown = privacy.disclosure(base, candidate)
     old, new = await read_alike(services.store, base, candidate)
     if rule:
@@ -124,7 +129,7 @@ async def _rank(
             except MissingResultsError:
                 return None
 
-    completed = [run for run in runs if run.status == "completed"]
+    completed = [run for run in runs if run.status == "completed" and not run.lacks_accuracy]
     found = {each.run.uid: each for each in await asyncio.gather(*map(gather, completed)) if each}
     # Runs of one task that an earlier release read are set against the others as today's reads.
     by_age = sorted((each.run.protocol for each in found.values()), key=lambda p: p.scorer_version)

@@ -91,7 +91,9 @@ def model_choices(settings: Settings, runs: Sequence[Run]) -> list[str]:
     # A price may name no provider, which is clear enough where there is only one.
     prefix = f"{endpoints[0]}:" if len(endpoints) == 1 else ""
     priced = [name if ":" in name else prefix + name for name in settings.prices]
-    answered = dict.fromkeys(run.model for run in runs if run.score and not run.imported)
+    answered = dict.fromkeys(
+        run.model for run in runs if run.score and not run.came_by("file", "log")
+    )
     labels = []
     for name in (*endpoints, *priced, *list(answered)[:_MOST_FROM_RUNS], *_BASELINES):
         with contextlib.suppress(KoevalError):

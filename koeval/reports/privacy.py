@@ -208,7 +208,7 @@ def may_stop_early(run: Run) -> bool:
 
 
 def withholds_counts(report: Report) -> bool:
-    return report.private and report.accuracy_answered is None
+    return report.private and report.accuracy_answered is None and report.accuracy is not None
 
 
 def may_report(run: Run) -> bool:
@@ -266,7 +266,7 @@ def shown_status(run: Run, status: RunStatus) -> RunStatus:
     if status.report_url is None:
         # As they change, these would show the outcome or the length of single replies.
         return _without(status, "counts", "cost", "currency", "advice")
-    if run.score and run.score.accuracy_answered is None:
+    if run.score and run.score.accuracy_answered is None and not run.lacks_accuracy:
         return _without(status, "counts", "cost").model_copy(update={"advice": _FEW_ANSWERED})
     return status
 
@@ -294,7 +294,7 @@ def stored_report(report: Report) -> Report:
     each_question = report.counts.total / report.questions
     scored = ((c.counts.total - c.counts.failed) / each_question for c in report.categories)
     # One small category could be worked out from the total and the others.
-    if report.unscored and min(scored) < SMALLEST_PRIVATE_GROUP:
+    if report.unscored and min(scored, default=0) < SMALLEST_PRIVATE_GROUP:
         report.categories, report.macro_accuracy = [], report.accuracy
     groups: list[Report | GroupScore] = [report, *report.categories]
     for group in groups:

@@ -29,7 +29,10 @@ class Published(NamedTuple):
 
     @classmethod
     def of(cls, folder: str, report: Report) -> "Published":
-        score = Accuracy(**report.model_dump(include=set(Accuracy.model_fields)))
+        fields = report.model_dump(include=set(Accuracy.model_fields))
+        score = Accuracy(
+            **fields | {"accuracy": report.accuracy or 0, "ci95": report.ci95 or (0, 1)}
+        )
         return cls(folder, score, report.total_cost)
 
 

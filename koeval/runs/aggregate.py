@@ -102,6 +102,9 @@ def _problem(run: Run, summary: Summary) -> Problem | None:
             ),
             remedy=MEND_IT if has_raised else say("run.check_endpoint", "Check the endpoint."),
         )
+    # A log with no judge is scored for its further scores.
+    if "no judge" in unscored and overall.questions == overall.unscored:
+        return None
     may_finish = overall.questions - overall.unscored >= privacy.fewest_scores(run)
     unscored = unscored + summary.unjudged
     # The user hears once of what another try or setting could mend. Their resume then finishes it.

@@ -149,7 +149,7 @@ async def resume(
         raise ConflictError(
             cause, say("run.resume_where", "Resume it where it was started, and export it again.")
         )
-    if run.source and not run.source.uid:
+    if run.source and not run.source.uid and run.source.kind != "log":
         cause = say(
             "run.scores_replies",
             "The run {run!r} only scores the replies of another.",

@@ -132,13 +132,13 @@ async def _of_run(services: Services, run: Run, loaded: QuestionSet) -> Estimate
     if run.source:
         async with matched(services, run, loaded) as matches:
             items = chain.from_iterable(map(matches.items, range(len(loaded.questions))))
-            return await asyncio.to_thread(_estimate, run, loaded, items, 1)
+            return await asyncio.to_thread(estimate_of, run, loaded, items, 1)
     once = task_for(run.protocol.model_copy(update={"repeats": 1}), loaded.examples)
     each = (item for question in loaded.questions for item in items_of(once, 0, question))
-    return await asyncio.to_thread(_estimate, run, loaded, each, run.protocol.repeats)
+    return await asyncio.to_thread(estimate_of, run, loaded, each, run.protocol.repeats)
 
 
-def _estimate(run: Run, loaded: QuestionSet, items: Iterable[Item], times: int) -> Estimate:
+def estimate_of(run: Run, loaded: QuestionSet, items: Iterable[Item], times: int) -> Estimate:
     protocol, task = run.protocol, task_for(run.protocol, loaded.examples)
     model, judge = _Requests(protocol.parameters), _Requests(protocol.judge_parameters)
     for role in roles_to_probe(run):

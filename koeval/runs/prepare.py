@@ -105,14 +105,11 @@ async def _shard_to_try(store: Store, run: Run, shards: set[int]) -> ShardBuffer
 
 
 async def _freeze(services: Services, run: Run) -> None:
-    store, protocol = services.store, run.protocol
+    store, protocol = services.store, translated(services, run)
     notices: list[Phrase] = []
     warnings: Sequence[Phrase] = ()
-    for role, name in run.asked_models.items():
-        model = services.model(resolve(name, services.settings))
-        protocol = protocol.with_parameters(role, model.translate(protocol.parameters_of(role)))
     if run.source and not run.source.reused:
-        plan = await _snapshot(store, run, await items_from_source(services, run))
+        plan = await snapshot(store, run, await items_from_source(services, run))
     else:
         loaded = await services.catalog.load(run.benchmark, protocol)
         privacy.check_still_public(run, loaded)
@@ -133,7 +130,7 @@ async def _freeze(services: Services, run: Run) -> None:
             async with matched(services, run, loaded) as matches:
                 # Those with something to ask come first, so that the endpoints are tried at once.
                 order = _shuffled(loaded, first=matches.to_ask)
-                plan = await _snapshot(store, run, map(matches.items, order))
+                plan = await snapshot(store, run, map(matches.items, order))
         else:
             order = _shuffled(loaded)
             if run.against:
@@ -141,7 +138,7 @@ async def _freeze(services: Services, run: Run) -> None:
                 order, of_the_base = await plan_gate(store, gated, loaded.questions)
                 notices += of_the_base
             items = (items_of(task, n, loaded.questions[n]) for n in order)
-            plan = await _snapshot(store, run, items)
+            plan = await snapshot(store, run, items)
     await store.answers(run.uid).create()
     frozen = run.ref, plan, protocol, notices, warnings, run.source
     if not await store.runs.change(run.run_id, transitions.freeze, *frozen):
@@ -151,7 +148,16 @@ async def _freeze(services: Services, run: Run) -> None:
             await store.delete_data(run)
 
 
-async def _snapshot(store: Store, run: Run, items: Iterable[list[Item]]) -> Plan:
+def translated(services: Services, run: Run) -> Protocol:
+    """With each model's parameters as its endpoint names them."""
+    protocol = run.protocol
+    for role, name in run.asked_models.items():
+        model = services.model(resolve(name, services.settings))
+        protocol = protocol.with_parameters(role, model.translate(protocol.parameters_of(role)))
+    return protocol
+
+
+async def snapshot(store: Store, run: Run, items: Iterable[list[Item]]) -> Plan:
     with needing_temporary_files():
         return await store.snapshots.put(run, items, partial(_shard_items, run))
 

@@ -104,7 +104,10 @@ def _scoring(
 
 def _judged_again(services: Services, run: Run, request: RescoreRequest, judge: str) -> Run:
     own, asking = run.protocol, judged_scorers(request.scorers)
-    if not (own.judge or asking):
+    # A log may have been scored with no judge.
+    is_log = run.came_by("log") and not own.judge
+    is_first = is_log and (not asking or (run.score and run.score.counts.failed))
+    if not (own.judge or asking or is_first):
         raise InputError(f"The run {run.run_id!r} has no judged answers.", "Leave out --judge.")
     if asking and run.imported:
         cause = f"The run {run.run_id!r} is from a result file, which holds no passages."
@@ -114,12 +117,16 @@ def _judged_again(services: Services, run: Run, request: RescoreRequest, judge: 
     if "extractor" in request.model_fields_set and request.extractor != run.protocol.extractor:
         raise InputError("--judge and --extractor each make a run.", _ONE_AT_A_TIME)
     endpoint = resolve_judge(judge, services.settings)
-    task = type(task_for(own)) if own.is_graded else None
+    task = type(task_for(own)) if own.is_graded or is_first else None
     changes = judged_by(endpoint.label, request, run.benchmark, task) | _grading(run, request)
     source, suffix = RunSource(kind="rejudge"), slug(endpoint.model)
     is_as_before = not (request.given_judge_parameters() or _grading(run, request))
     # Only a judge that is new to the run, or the run's own, can add to the scores as they are.
-    if asking and (not own.judge or (own.judge == endpoint.label and is_as_before)):
+    if (
+        asking
+        and not is_first
+        and (not own.judge or (own.judge == endpoint.label and is_as_before))
+    ):
         source.scorers = sorted(set(request.scorers))
         changes, suffix = {} if own.judge else changes, slug("-".join(source.scorers))
     run_id = request.run_id or f"{run.run_id[:150]}-{suffix}"

@@ -49,7 +49,7 @@ async def draft_reusing(services: Services, request: RunRequest) -> Run:
     suites = await services.catalog.suites(services.settings.suites)
     _check_request(request, suites)
     old = await find(services, request.reuse)
-    if old.imported:
+    if old.came_by("file", "log"):
         cause = say("reuse.imported", "{run} is imported, and has no prompts.", run=old.run_id)
         raise InputError(cause, WITHOUT_REUSE)
     # Refuses a run that has no replies to read, before the options are looked at.

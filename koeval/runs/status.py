@@ -31,6 +31,10 @@ async def status_of(services: Services, run: Run, api_url: str) -> RunStatus:
         status_url=url,
         report_url=f"{url}/report" if reported else None,
     )
+    if run.lacks_accuracy:
+        status.accuracy = status.ci95 = None
+    if run.came_by("log") and not run.protocol.judge:
+        status.answered = counts.total
     if run.currency:
         status.cost = run.cost if reported else sum(shard.cost for shard in progress)
         status.currency = run.currency

@@ -26,6 +26,7 @@ _MOST_RETRIES = 6
 _SHARE_OF_COST_CAP = 0.1
 
 _REJECTED = Score(outcome="failed", reason="rejected", unscored="rejected")
+_NO_JUDGE = Score(outcome="failed", reason="no judge", unscored="no judge")
 
 
 # Raises a token cap that the user did not name, for a model that reasons.
@@ -190,6 +191,10 @@ class Transcript:
         if replies[-1].ending == "failed":
             return _REJECTED
         question, scorer = self.item.question, self._task.scorer
+        if self._run.came_by("log") and not self._task.protocol.is_graded:
+            question = replace(question, criteria=())
+            if scorer.is_judged(question):
+                return _NO_JUDGE
         verdicts = [each for each in self._verdicts() if each]
         # A run that asks no judge has only the verdicts that it was given.
         given = any(not turn.scorer for turn in self.item.given_verdicts)

@@ -159,7 +159,8 @@ class Run(BaseModel):
         kind = self.source and self.source.kind
         if kind in (None, "reask", "reuse"):
             return self.models
-        return {"judge": self.models["judge"]} if kind == "rejudge" else {}
+        judge = self.protocol.judge
+        return {"judge": judge} if judge and kind in ("rejudge", "log") else {}
 
     @property
     def currency(self) -> str | None:
@@ -173,6 +174,12 @@ class Run(BaseModel):
     def imported(self) -> bool:
         """Its replies are from a result file, which holds no questions or prompts."""
         return bool(self.came_by("file"))
+
+    @property
+    def lacks_accuracy(self) -> bool:
+        """A log none of whose answers could be graded has only further scores."""
+        counts = self.score and self.score.counts
+        return bool(self.came_by("log") and counts and counts.failed == counts.total)
 
     @property
     def scores_only(self) -> bool:

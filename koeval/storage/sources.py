@@ -11,6 +11,7 @@ from koeval.storage.summaries import UsageSums
 
 SourceKind = Literal[
     "file",  # another program's result file
+    "log",  # questions with the replies that were given to them. Only the judge is asked
     "export",
     "scores",  # an export with no questions or replies
     "rescore",  # another run's replies and verdicts. Nobody is asked
@@ -84,6 +85,7 @@ class RunSource(BaseModel):
         get, uid = fields.get, fields.get("source_uid")
         links = (
             get("imported") and {"kind": "file", "missing": get("missing") or 0},
+            get("logged") and {"kind": "log", "missing": get("missing") or 0},
             get("reused") and {"kind": "reuse", "reused": fields["reused"]},
             get("reasked") and {"kind": "reask", **fields["reasked"]},
             get("rescored") and {"kind": "rejudge" if uid else "rescore", **fields["rescored"]},

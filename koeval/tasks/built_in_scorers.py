@@ -4,6 +4,7 @@ from koeval.scores import Metric
 from koeval.tasks import korean
 from koeval.tasks.faithfulness import FAITHFUL
 from koeval.tasks.further import TIMEOUT_SECONDS, Function, FurtherScorer
+from koeval.tasks.personal_data import no_personal_data
 from koeval.tasks.retrieval import retrieved
 
 # Each is named for its function, which gives what a plugin's scorer does. Raise its version when
@@ -14,6 +15,7 @@ _VERSIONS: dict[Function, int] = {
     korean.no_repetition: 1,
     korean.polite: 1,
     retrieved: 1,
+    no_personal_data: 1,
 }
 
 BUILT_IN_SCORERS = {

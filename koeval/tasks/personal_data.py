@@ -21,7 +21,7 @@ def masked(question: Question, *replies: Reply) -> tuple[Question, list[Reply]]:
     if question.method == "regex":
         spelt = re.sub(r"\\b|[\\()]", "", _IN_A_REGEX.sub("-", question.reference))
         question = question if mask(spelt) == spelt else replace(question, reference=spelt)
-    first = ("history", "context", "text", "options", "tools")
+    first = ("history", "context", "text", "options", "tools", "tool_turns")
     names = dict.fromkeys([*first, *(f.name for f in fields(question) if f.name not in NAMES)])
     parts = [[getattr(question, name) for name in names], replies]
     texts: list[tuple[str, str]] = []
@@ -35,17 +35,19 @@ def masked(question: Question, *replies: Reply) -> tuple[Question, list[Reply]]:
     return replace(question, **dict(zip(names, case, strict=True))), list(said)
 
 
-def _each_text(value: Any, change: Callable[[str, str], str], heading: str = "") -> Any:
+def _each_text(value: Any, rewrite: Callable[[str, str], str], heading: str = "") -> Any:
     """Whatever fields a case or a reply comes to have."""
+    if not value:
+        return value
     if isinstance(value, str):
-        return value and change(value, heading)
+        return rewrite(value, heading)
     if isinstance(value, list | tuple):
-        return type(value)(_each_text(each, change, heading) for each in value)
+        return type(value)(_each_text(each, rewrite, heading) for each in value)
     if isinstance(value, Mapping):
-        return {_each_text(k, change): _each_text(v, change, str(k)) for k, v in value.items()}
+        return {_each_text(k, rewrite): _each_text(v, rewrite, str(k)) for k, v in value.items()}
     if is_dataclass(value) and not isinstance(value, type):
-        own = {f.name: _each_text(getattr(value, f.name), change) for f in fields(value)}
-        return replace(value, **own)
+        own = ((each.name, getattr(value, each.name)) for each in fields(value))
+        return replace(value, **{name: _each_text(held, rewrite) for name, held in own if held})
     return value
 
 

@@ -33,7 +33,8 @@ _SHAPES = {
 }
 # In a lookahead, so that one that is no such number does not hide one that begins inside it.
 _NUMBERS = {k: re.compile(rf"(?<!\d)(?=({shape})(?!\d))", re.ASCII) for k, shape in _SHAPES.items()}
-_DIGITS = re.compile(r"\d{4}")
+# Most texts have none of these, and need no closer look.
+_SIGNS = re.compile(r"\d{3}\D{0,6}\d{4}|[@＠]|%(?:40|20)")
 _EMAIL = re.compile(
     r"[a-z0-9](?:[a-z0-9.%+-]|\\?_){0,63}(?:@|%40)(?:[a-z0-9-]{1,63}\.){1,5}[a-z]{2,24}(?![a-z])",
     re.IGNORECASE | re.ASCII,
@@ -83,7 +84,7 @@ class Masker:
         }
         self._taken = {each[0] for text, _ in self._mentions for each in PLACEHOLDER.finditer(text)}
         self._last = Counter[str]()
-        self.placeholders: dict[tuple[str, str], str] = {}
+        self._placeholders: dict[tuple[str, str], str] = {}
 
     def __call__(self, text: str, heading: str = "") -> str:
         parts, place = [], 0
@@ -97,15 +98,21 @@ class Masker:
         return _JSON_TOKEN.sub(_quoted, masked) if _is_json(text) else masked
 
     def _placeholder(self, value: tuple[str, str]) -> str:
-        while value not in self.placeholders:
+        while value not in self._placeholders:
             self._last[kind := value[0]] += 1
             if (placeholder := f"[{kind}#{self._last[kind]}]") not in self._taken:
-                self.placeholders[value] = placeholder
-        return self.placeholders[value]
+                self._placeholders[value] = placeholder
+        return self._placeholders[value]
 
 
 def mask(text: str) -> str:
-    return Masker([(text, "")])(text)
+    return Masker([(text, "")])(text) if _SIGNS.search(text) else text
+
+
+def as_numerals(text: str) -> str:
+    """For rules about wording: the same whether or not it was masked, and with no new letters."""
+    seen: dict[str, int] = {}
+    return PLACEHOLDER.sub(lambda each: f"#{seen.setdefault(each[0], len(seen) + 1)}#", mask(text))
 
 
 def _by_place(mention: _Mention) -> tuple[int, int]:
@@ -125,12 +132,14 @@ def _quoted(token: re.Match[str]) -> str:
 
 
 def _mentions(text: str, heading: str) -> Iterator[_Mention]:
+    if not _SIGNS.search(text):
+        return
     plain = _ESCAPE.sub(lambda found: " " * len(found[0]), text.translate(_PLAIN))
     for found in _EMAIL.finditer(plain) if "@" in plain or "%40" in plain else ():
         address = found[0].lower().replace("\\", "").replace("%40", "@")
         if not _NO_ADDRESS.fullmatch(address):
             yield _Mention(*found.span(), (EMAIL, address), "sure")
-    for kind, pattern in _NUMBERS.items() if _DIGITS.search(plain) else ():
+    for kind, pattern in _NUMBERS.items():
         for found in pattern.finditer(plain):
             start, end = found.span(1)
             before = plain[max(start - 30, 0) : start] or heading
@@ -143,6 +152,9 @@ def _mentions(text: str, heading: str) -> Iterator[_Mention]:
 
 def _evidence(kind: str, written: str, digits: str, before: str, after: str) -> _Evidence:
     is_bare = written == digits
+    # A company's line, such as 1588, with an area code before it.
+    if kind == PHONE and re.fullmatch(r"(?:82)?0?(?:2|[3-6]\d)1[568]\d{6}", digits):
+        return "denied"
     if kind == PHONE and not is_bare and re.match(r"\+|01[016-9]\D|(?:00)?82\D", written):
         return "sure"
     if _OTHER_LABEL.search(before):

@@ -103,21 +103,22 @@ def _show_report(report: "Report") -> None:
         f"\n{versioned(report.benchmark, report.protocol.set_version)}  {name}  ({report.run_id})",
         style="bold",
     )
-    show_table(
-        ["Category", "Accuracy", "95% CI", "Correct", "Total", *map(str.title, others)],
-        [row(group.name, group) for group in report.categories],
-        [row(group.name, group) for group in report.supercategories],
-        *(
-            [row(f"{name} {group.name}", group) for group in groups]
-            for name, groups in report.breakdowns.items()
-            if len(groups) <= _MOST_GROUPS
-        ),
-        [row("All", report)],
-    )
-    show(
-        f"Mean of the categories: {percent(report.macro_accuracy)}. "
-        f"All questions but the filtered and failed: {percent(report.accuracy_answered)}."
-    )
+    if report.accuracy is not None:
+        show_table(
+            ["Category", "Accuracy", "95% CI", "Correct", "Total", *map(str.title, others)],
+            [row(group.name, group) for group in report.categories],
+            [row(group.name, group) for group in report.supercategories],
+            *(
+                [row(f"{name} {group.name}", group) for group in groups]
+                for name, groups in report.breakdowns.items()
+                if len(groups) <= _MOST_GROUPS
+            ),
+            [row("All", report)],
+        )
+        show(
+            f"Mean of the categories: {percent(report.macro_accuracy)}. "
+            f"All questions but the filtered and failed: {percent(report.accuracy_answered)}."
+        )
     if len(report.scores) > 1:
         rows = (
             [name, score(own.mean, own.metric), score_interval(own.ci95, own.metric)]

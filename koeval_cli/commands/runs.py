@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from koeval.client.files import table_upload
 from koeval.client.messages import print_message
 from koeval.client.progress import progress_text
 from koeval.config.environment import read_variables
 from koeval.replies import message_text
+from koeval.text import storable
 from koeval.text.display import interval, money, number, percent, versioned
 from koeval_cli.commands.reports import explain, present
 from koeval_cli.flags import AsJson, Detach, Out, RunId, given_options
@@ -58,6 +60,46 @@ def run(
         else:
             started = session.start(benchmarks, models, **request)
             _follow(session, started, detach, out, as_json, files)
+
+
+def score(
+    ctx: typer.Context,
+    file: Annotated[
+        Path,
+        typer.Argument(
+            exists=True, dir_okay=False, help="CSV, TSV, XLSX, JSON, JSON Lines or Parquet."
+        ),
+    ],
+    label: Annotated[str, typer.Option(metavar="NAME", help="Names whatever gave the replies.")],
+    detach: Detach = False,
+    out: Out = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a log, or another tool's output. Only a judge is asked."""
+    request, upload = given_options(ctx), table_upload(file)
+    if out:
+        make_folder(out)
+    with open_session(starts_work=True, detach=detach, asks_models="judge" in request) as session:
+        if request.get("dry_run"):
+            _show_estimates([session.estimate_score(upload, label, **request)], as_json)
+        else:
+            _follow(session, [session.start_score(upload, label, **request)], detach, out, as_json)
+
+
+def failures(
+    run_id: RunId,
+    file: Annotated[Path, typer.Argument(help="Ending in .csv, .xlsx or .jsonl.")],
+    as_json: AsJson = False,
+) -> None:
+    """Save the cases that a run failed, as a sheet for `datasets add`."""
+    with open_session() as session:
+        path = session.export_failures(run_id, file)
+    if as_json:
+        show_json({"run_id": run_id, "file": storable(str(path))})
+    else:
+        print_message(
+            f"Wrote {path}. Fill in any right answers, then: koeval datasets add NAME FILE"
+        )
 
 
 def resume(

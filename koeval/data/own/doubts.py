@@ -4,6 +4,9 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from koeval.data.own.layout import Layout, Mapping
+from koeval.data.own.names import LOG_COLUMNS, REFERENCES, REPLIES, own_name
+from koeval.data.tables.table import Table
 from koeval.errors import some
 from koeval.phrases import Phrase, joined, say
 from koeval.questions import Question
@@ -62,6 +65,25 @@ def doubts_about(rows: Sequence[tuple[int, Question]]) -> list[Phrase]:
     ]
     questions = [question for _, question in rows]
     return doubts + _skew([q for q in questions if q.options]) + _few_groups(questions)
+
+
+def like_a_log(
+    table: Table, layout: Layout, mapping: Mapping, questions: Sequence[Question]
+) -> list[Phrase]:
+    """Its answers are then what a system said, and may be wrong."""
+    names = list(map(own_name, table.header))
+    is_named = layout.answer is not None and names[layout.answer] in (*REFERENCES, "reference")
+    if is_named or mapping.answer_column or not set(names).isdisjoint(REPLIES):
+        return []
+    if set(names).isdisjoint(LOG_COLUMNS) or not any(each.reference for each in questions):
+        return []
+    doubt = say(
+        "sheet.like_a_log", "This looks like a log, and its answers were taken as the right ones."
+    )
+    remedy = say(
+        "sheet.score_instead", "To grade those answers instead, use `koeval score`."
+    ).in_console("")
+    return [joined([doubt, remedy])]
 
 
 def _few_groups(questions: Sequence[Question]) -> list[Phrase]:

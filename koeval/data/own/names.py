@@ -20,6 +20,16 @@ LAST_RESORTS = ("label", "solution", "output")
 ALTERNATIVES = ("generationgt", "target", "answers")
 RAGAS_CONTEXTS = ("contexts", "retrievedcontexts", "referencecontexts")
 LISTED_CONTEXTS = (*RAGAS_CONTEXTS, "retrievalgtcontents", "documents", "passages")
+# What a log calls a system's own reply and its time, and other columns that mark a file as a log.
+REPLIES = (
+    *("reply", "response", "completion", "prediction", "actualoutput", "modeloutput"),
+    *("modelanswer", "generatedanswer", "botanswer", "응답", "모델답변", "챗봇답변"),
+)
+LATENCIES = ("latencyms", "responsetimems", "durationms", "latencys", "latencyseconds")
+LOG_COLUMNS = (
+    *(*LATENCIES, "latency", "timestamp", "ts", "createdat", "model", "userid", "sessionid"),
+    *("requestid", "traceid", "conversationid", "toolcalls", "일시", "시각", "상담일시"),
+)
 
 NAMES = {
     "question": (

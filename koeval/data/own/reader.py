@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from koeval.data.own.cases import CaseError, holds_messages, read_case, without_lookalikes
-from koeval.data.own.doubts import SPREADSHEET_ERROR, doubts_about
+from koeval.data.own.doubts import SPREADSHEET_ERROR, doubts_about, like_a_log
 from koeval.data.own.export import take_marks
 from koeval.data.own.fields import with_fields
 from koeval.data.own.inputs import input_columns, input_text, other_columns
@@ -52,6 +52,13 @@ def parse_questions(
 ) -> Parsed:
     """`flaw_of_case` is the scorer's check of an open case, such as that its regex is valid."""
     table = read_table(content, name, mapping.is_header, mapping.sheet)
+    return questions_of(table, mapping, may_quote, flaw_of_case)
+
+
+def questions_of(
+    table: Table, mapping: Mapping, may_quote: bool, flaw_of_case: Callable[[Question], str | None]
+) -> Parsed:
+    name = table.name
     marked = take_marks(table)
     written_as = mapping.answer_format or (None if marked is None else "letter")
     table = with_fields(table, mapping.question_column, mapping.columns)
@@ -93,7 +100,7 @@ def parse_questions(
     ids = ids or [str(number) for number in range(1, len(questions) + 1)]
     return Parsed(
         [q if q.id == id_ else replace(q, id=id_) for q, id_ in zip(questions, ids, strict=True)],
-        warnings + doubts_about(rows),
+        warnings + doubts_about(rows) + like_a_log(table, layout, mapping, questions),
         has_ids,
         {id_ for id_, (number, _) in zip(ids, rows, strict=True) if number in (marked or ())},
     )

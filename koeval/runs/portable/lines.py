@@ -142,7 +142,8 @@ class Export:
         if not privacy.shows_answers(report):
             raise self.damaged("its run is on a private set")
         fewest = self.header.rows if self.header.scores_only else 1
-        if not (max(fewest, 1) <= report.questions <= report.counts.total and report.categories):
+        has_groups = report.categories or (report.logged and report.accuracy is None)
+        if not (max(fewest, 1) <= report.questions <= report.counts.total and has_groups):
             raise self.damaged("its report does not count its questions")
 
     def _note_question(self, id_: str, category: str) -> None:

@@ -31,7 +31,7 @@ _FROM_REPORT = {
     *("run_id", "benchmark", "model", "label", "protocol", "suite", "status", "problem"),
     *("created_at", "finished_at"),
 }
-_ORIGIN = {"imported", "missing", "rescored", "reasked", "reused"}
+_ORIGIN = {"imported", "logged", "missing", "rescored", "reasked", "reused"}
 # A Table row holds 1 MB, in UTF-16.
 _MOST_RECORD_CHARACTERS = 200_000
 

@@ -129,6 +129,8 @@ class CasesScorer(JudgedScorer):
         if question.method == JUDGE:
             return super().score(question, replies, verdicts)
         [reply] = replies
+        if unmasked := _before_masking(reply):
+            return unmasked
         if question.method == TOOL:
             return score_calls(question, reply)
         # An application has run its tools by the time that it answers.
@@ -142,6 +144,12 @@ class CasesScorer(JudgedScorer):
         if reply.ending != "stop" or not reply.text.strip():
             return score_without_text(reply) or score_without_answer(reply, "empty")
         return CHECKS[question.method].score(question.reference, reply.text, question.text)
+
+    def checked(self, question: Question, reply: Reply) -> Score | None:
+        """All of the main score that needs no judge, if there is any."""
+        if question.method != JUDGE:
+            return self.score(replace(question, criteria=()), [reply], [])
+        return score_calls(question, reply) if question.expected_call else None
 
     def metric(self, name: str) -> Metric:
         # The sheet names the criteria.
@@ -231,13 +239,17 @@ class CasesTask(ChatTask):
         return prompt and replace(prompt, options=question.options)
 
 
+def _before_masking(reply: Reply) -> Score | None:
+    return Score(**reply.unmasked_score) if reply.unmasked_score else None
+
+
 def _unless_miscalled(question: Question, reply: Reply, score: Score) -> Score:
     """No words make up for a wrong call, whatever scores them."""
     # A refusal calls nothing, and its words can be judged.
     is_refusal = question.expected_call == NO_CALL and reply.ending == "refusal"
     if not question.expected_call or question.method == TOOL or is_refusal:
         return score
-    if (called := score_calls(question, reply)).outcome == "correct":
+    if (called := _before_masking(reply) or score_calls(question, reply)).outcome == "correct":
         return score
     grade = {"score": 0} if question.method == JUDGE else {}
     return replace(

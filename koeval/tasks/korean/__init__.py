@@ -15,6 +15,7 @@ from koeval.tasks.korean.repetition import repeats, runaway
 from koeval.tasks.korean.requests import asks_for_repeats, expects_korean, is_about_a_script
 from koeval.tasks.korean.script import stray_letters
 from koeval.tasks.korean.speech_level import impolite_sentences
+from koeval.text.personal_data import as_numerals
 
 Graded = tuple[bool, str] | None
 
@@ -82,7 +83,8 @@ def _exchanges(answer: Answer) -> Iterator[_Exchange]:
     requests = Followup(question.text, question.reference), *question.followups
     for turn, asked in zip(answer.turns, requests, strict=False):
         reply, said = turn.reply, f"{said}\n{asked.text}"
-        texts = reply.text, said, system, "\n".join([*given, *reply.context]), asked.reference
-        if _WORD.search(reply.text) and not _JSON.match(reply.text.rstrip()):
+        text, *told, reference = map(as_numerals, (reply.text, said, system, asked.reference))
+        texts = text, *told, "\n".join([*given, *reply.context]), reference
+        if _WORD.search(text) and not _JSON.match(reply.text.rstrip()):
             whole = (unicodedata.normalize("NFC", each) for each in texts)
             yield _Exchange(reply.ending == "length", *whole)
