@@ -20,6 +20,7 @@ from koeval.scores import Metric, Score
 from koeval.tasks.base import BenchmarkDefaults
 from koeval.tasks.chat import TwoTurnTask
 from koeval.tasks.judged import JudgedScorer, guided
+from koeval.tasks.templates import as_judged
 from koeval.tasks.verdicts import BRACKET_FORM
 from koeval.text.language import is_korean
 
@@ -57,7 +58,9 @@ class KoMTScorer(JudgedScorer):
 
     def judge_prompt(self, question: Question, replies: Sequence[Reply]) -> Prompt:
         prompt = question.details["judge"][len(replies) - 1]
-        texts = _texts(question, [reply.text.strip() for reply in replies])
+        texts = _texts(
+            as_judged(question, self.protocol), [reply.text.strip() for reply in replies]
+        )
         messages: list[Message] = [
             {"role": "system", "content": guided(prompt["system"], self.protocol)},
             {"role": "user", "content": _PLACE.sub(lambda m: texts[m[1]], prompt["template"])},

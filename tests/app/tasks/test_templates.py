@@ -67,6 +67,32 @@ def test_a_run_fills_its_columns_and_reuses_only_what_is_unchanged(app, endpoint
     assert app.run("shop", system=SYSTEM, batch=True)["counts"]["correct"] == 11
 
 
+def test_an_application_is_sent_its_columns_and_the_passage_only_on_request(start_app, endpoint):
+    settings = {
+        "PROVIDER": "http",
+        "URL": endpoint.url,
+        "BODY": '{"prompt": "{{question}}", "tier": "{{Tier}}"}',
+        "ANSWER": "choices[0].message.content",
+    }
+    app = start_app(**{f"KOEVAL_ENDPOINT_BOT_{part}": each for part, each in settings.items()})
+    endpoint.answer = lambda call: completion(call.body["tier"])
+    content = "question,answer,scoring,context,tier\n등급은?,VIP,exact,약관,VIP"
+    app.http.put("datasets/shop", content=content).raise_for_status()
+    assert "not sent" in str(app.run("shop", "bot:v1")["notices"])
+    assert endpoint.calls[-1].body == {"prompt": "등급은?", "tier": "VIP"}
+    app.run("shop", "bot:v1", passage="send")
+    assert endpoint.calls[-1].prompt == "약관\n\n등급은?"
+
+
+def test_a_reask_sends_the_filled_prompt(app, endpoint):
+    put(app)
+    endpoint.answer = lambda call: completion("음", "length")
+    app.run("shop", run_id="cut", prompt=SYSTEM, max_tokens=5)
+    endpoint.answer = by_tier
+    app.http.post("runs/cut/reask", json={"max_tokens": 50}).raise_for_status()
+    assert app.finish("cut-50")["accuracy"] == 1
+
+
 def test_variants_with_other_columns_are_compared_on_a_private_set(app, tmp_path):
     put(app, private=True)
     (tmp_path / "p.txt").write_text(SYSTEM, "utf-8")
