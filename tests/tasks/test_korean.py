@@ -107,6 +107,8 @@ def test_letters_that_were_given_or_asked_for_are_not_stray():
         ("환불은 " + "정말 " * 6 + "쉽습니다.", False),
         ("환불" + "르" * 30, False),
         ("".join(f"{n}. 영수증을 준비합니다.\n" for n in range(1, 7)), False),
+        ("```py\n" + "".join(f"x{n} = f({n * n})\n" for n in range(600)) + "x", False),
+        ("```py\n" + "".join(f"x{n} = f({n * n})\n" for n in range(600)) + "```", True),
         ("```js\nx" + ".toSize()" * 500, False),
         ("네, 네, 정말 정말 쉽습니다. ㅋㅋㅋㅋㅋㅋㅋㅋㅋㅋㅋㅋㅋㅋㅋㅋㅋㅋㅋㅋㅋㅋ", True),
         ("| 가능 | 가능 | 가능 | 가능 | 가능 | 가능 |\n" * 8, True),

@@ -22,13 +22,19 @@ _LONGEST_CYCLE = 16
 _SENTENCE_TIMES, _PHRASE_TIMES, _ITEM_TIMES, _VALUE_TIMES = 3, 5, 10, 30
 # Of bytes. Prose shrinks to about 0.4 of its size, and regular code or tables to 0.15.
 _TAIL, _RUNAWAY = 3000, 0.06
+_ENDLESS, _END = 8000, 200
+_DIGITS = re.compile(r"\d+")
 
 
 def runaway(text: str) -> list[str]:
     """An end that says nothing new, in code or anywhere else."""
     tail = text[-_TAIL:].encode(errors="replace")[-_TAIL:]
     is_stuck = len(tail) == _TAIL and len(zlib.compress(tail)) < _RUNAWAY * _TAIL
-    return [shown(text.rstrip()[-200:]) or GAP] if is_stuck else []
+    if len(text) >= _ENDLESS and not text.rstrip().endswith((".", "```", "|", "!", "?")):
+        # A long loop compresses less well, and so does one that counts as it goes.
+        bare = _DIGITS.sub("0", text)
+        is_stuck = is_stuck or bare.count(bare[-_END:]) >= _PHRASE_TIMES
+    return [shown(text.rstrip()[-_END:]) or GAP] if is_stuck else []
 
 
 def repeats(text: str) -> list[str]:
