@@ -171,6 +171,8 @@ def _show_plan(plan: "ExperimentPlan", as_json: bool, started: bool) -> None:
     elif plan.cost:
         total = _range(plan.cost, plan.currency)
         show(f"In all {total}, from one-letter replies to all reaching the cap.")
+    elif any(e.estimate and e.estimate.protocol.app_inputs is not None for e in plan.plan):
+        show("What an application spends is in no cost or cost limit.")
     elif any(each.estimate or each.check_cases for each in plan.plan):
         show("For the total cost, price every model in one currency in KOEVAL_PRICES.")
     else:

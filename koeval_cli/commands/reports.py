@@ -142,11 +142,13 @@ def _show_report(report: "Report") -> None:
     if usage.latency_p50 is not None:
         cost = "" if usage.cost is None else f" Cost {money(usage.cost, usage.currency)}."
         written = f", {n:,} written to the cache" if (n := usage.cache_write_tokens) else ""
-        show(
+        tokens = (
             f"Tokens: {usage.input_tokens:,} in ({usage.cached_tokens:,} cached{written}), "
             f"{usage.output_tokens:,} out ({usage.reasoning_tokens:,} reasoning). "
-            f"Latency p50 {seconds(usage.latency_p50)}, p95 {seconds(usage.latency_p95)}." + cost
         )
+        latency = f"Latency p50 {seconds(usage.latency_p50)}, p95 {seconds(usage.latency_p95)}."
+        # An application's tokens are not known.
+        show(latency if report.protocol.app_inputs is not None else tokens + latency + cost)
     if (judge := report.judge_usage) and judge.latency_p50 is not None:
         cost = "" if judge.cost is None else f" Cost {money(judge.cost, judge.currency)}."
         show(f"The judge: {judge.input_tokens:,} in, {judge.output_tokens:,} out.{cost}")
