@@ -14,13 +14,13 @@ from koeval.models.faults import Fault
 from koeval.models.retry import RetryPolicy
 from koeval.phrases import say
 from koeval.replies import Reply
+from koeval.runs import transitions
 from koeval.runs.applications import FirstReplies
 from koeval.runs.askers import Askers, problem_of
 from koeval.runs.buffer import ShardBuffer
 from koeval.runs.services import Services
 from koeval.runs.steps import LONGEST_SLEEP_SECONDS, Step
 from koeval.runs.transcript import Request, Transcript
-from koeval.runs.transitions import add_notice
 from koeval.scores import Unscored
 from koeval.storage.records import Problem, Run, now
 
@@ -137,7 +137,9 @@ class Preflight:
             return problem
         if notice := first.notice():
             details = self._run.ref, notice
-            await self._services.store.runs.change(self._run.run_id, add_notice, *details)
+            await self._services.store.runs.change(
+                self._run.run_id, transitions.add_notice, *details
+            )
         if unscored.total() == _QUESTIONS_TRIED:
             return unscored_problem(unscored, may_finish=False)
         for each in blocked:

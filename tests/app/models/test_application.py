@@ -51,6 +51,8 @@ def test_a_service_is_run_and_what_would_not_reach_it_is_refused(open_app, servi
         assert said in app.post("shop", "bot:v2", **fields).json()["detail"]
     assert "only a model can be a judge" in problem(app.post("sample-cases", judge="bot"), 400)
     assert "{{system}}" in app.run("shop", "bot:v2", system="상담원")["problem"]["cause"]
+    app.http.put("datasets/agent", content="question,expected_call,user\n안녕,none,u\n".encode())
+    assert "_TOOL_CALLS is not set" in app.post("agent", "bot", dry_run=True).json()["detail"]
     assert service.bodies == []
 
     service.seconds = 0.02
