@@ -1,7 +1,6 @@
 """Asks a user's Python function, by way of storage, in the process that has it."""
 
 import asyncio
-import time
 import uuid
 from collections import Counter
 from collections.abc import Mapping
@@ -76,16 +75,17 @@ class Relay:
         return found
 
     async def _poll(self) -> None:
-        beat, heard_at, pause = 0, time.monotonic(), _SHORTEST_PAUSE
+        # Only pauses count as silence: while this process is held up, the caller may be too.
+        beat, silence, pause = 0, 0.0, _SHORTEST_PAUSE
         while self._waiting or self._posted:
             await asyncio.sleep(pause)
-            pause = min(1.3 * pause, _LONGEST_PAUSE)
+            silence, pause = silence + pause, min(1.3 * pause, _LONGEST_PAUSE)
             try:
                 taken = await self._mailbox.taken_calls()
                 if taken.beat > beat:
-                    beat, heard_at = taken.beat, time.monotonic()
+                    beat, silence = taken.beat, 0
                 # A caller that leaves removes its beat.
-                elif (beat and not taken.beat) or time.monotonic() - heard_at > self._patience:
+                elif (beat and not taken.beat) or silence > self._patience:
                     self._settle(dict.fromkeys(self._waiting, _GONE))
                 if self._settle({id_: each for id_, each in taken.calls.items() if each}):
                     # So that the requests which follow those replies go out with this write.
@@ -100,7 +100,7 @@ class Relay:
                     self._posted, pause = wanted, _SHORTEST_PAUSE
             except STORAGE_ERRORS:
                 # The caller cannot write either.
-                heard_at = time.monotonic()
+                silence = 0
             except KoevalError as error:
                 fault = Fault("fatal", error.cause, code=error.code, remedy=error.remedy)
                 self._settle(dict.fromkeys(self._waiting, fault))
