@@ -181,7 +181,8 @@ async def _check_placeholders(services: Services, drafts: Sequence[Run]) -> None
     distinct = {
         (r.benchmark, r.protocol.set_version, *placeholders_of(r.protocol)): r for r in drafts
     }
-    for (name, _, *placeholders), run in distinct.items():
+    for run in distinct.values():
+        name, placeholders = run.benchmark, placeholders_of(run.protocol)
         if placeholders and run.protocol.set_version:
             own = await services.catalog.own_set(versioned(name, run.protocol.set_version))
             used_columns(run.protocol, own.columns(), privacy.shows_answers(run))
