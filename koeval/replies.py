@@ -113,7 +113,7 @@ class Reply:
     latency: float | None = None
     # For a long prompt, koeval's own count, to compare `input_tokens` with.
     prompt_estimate: int | None = None
-    # Of a logged reply that was masked: the fields of the score that its check gave before that.
+    # Of a logged reply that was masked: the score that its check gave before, and under which key.
     unmasked_score: dict[str, Any] | None = field(default=None, hash=False)
 
     @property

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from koeval.benchmarks import task_for
 from koeval.benchmarks.own import OwnSet, as_benchmark
@@ -39,7 +39,7 @@ from koeval.storage.entries import Item
 from koeval.storage.records import Run
 from koeval.storage.results import require_answers
 from koeval.storage.sources import RunSource
-from koeval.tasks.cases import CasesScorer, CasesTask
+from koeval.tasks.cases import CasesScorer, CasesTask, with_unmasked_score
 from koeval.tasks.personal_data import NAMES, masked
 from koeval.text.personal_data import PLACEHOLDER, Masker, mask
 
@@ -213,7 +213,7 @@ def _masked_log(
         case, [hidden] = masked(question, reply)
         # A check may read a number's digits or its form, which no placeholder has.
         if (case, hidden) != (question, reply) and (score := scorer.checked(question, reply)):
-            hidden = replace(hidden, unmasked_score=asdict(_without_quotes(score)))
+            hidden = with_unmasked_score(case, hidden, _without_quotes(score))
         names = {name: of_names(getattr(case, name), headings[name]) for name in NAMES}
         cases.append(
             replace(case, id=names["id"], category=names["category"], group=names["group"])

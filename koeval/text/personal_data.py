@@ -22,6 +22,8 @@ _PLAIN = str.maketrans(
     | dict.fromkeys("·ㆍ", ".")
 )
 _ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|[nrt])|%(?:20|2[BbCc]|3[AaDd])")
+# As JSON may write full-width digits and signs.
+_WIDE_ESCAPE = re.compile(r"(?<!\\)\\u(ff[0-5][0-9a-f])", re.IGNORECASE)
 _GAP = r"(?: {0,2}\\?[-./_] {0,2}| {1,2})"
 _CLOSE = rf"(?: ?\){_GAP}?|{_GAP})"
 _AREA = r"(?:1[016-9]|2|3[1-3]|4[1-4]|5[1-5]|6[1-4]|70|50\d)"
@@ -34,7 +36,7 @@ _SHAPES = {
 # In a lookahead, so that one that is no such number does not hide one that begins inside it.
 _NUMBERS = {k: re.compile(rf"(?<!\d)(?=({shape})(?!\d))", re.ASCII) for k, shape in _SHAPES.items()}
 # Most texts have none of these, and need no closer look.
-_SIGNS = re.compile(r"\d{3}\D{0,6}\d{4}|[@＠]|%(?:40|20)")
+_SIGNS = re.compile(r"\d{3}\D{0,6}\d{4}|[@＠]|%(?:40|20)|\\u(?:ff|FF)")
 _EMAIL = re.compile(
     r"[a-z0-9](?:[a-z0-9.%+-]|\\?_){0,63}(?:@|%40)(?:[a-z0-9-]{1,63}\.){1,5}[a-z]{2,24}(?![a-z])",
     re.IGNORECASE | re.ASCII,
@@ -87,14 +89,14 @@ class Masker:
         self._placeholders: dict[tuple[str, str], str] = {}
 
     def __call__(self, text: str, heading: str = "") -> str:
-        parts, place = [], 0
+        parts, place, whole = [], 0, _unescaped(text)
         for start, end, value, _ in self._mentions[text, heading]:
             if value in self._personal and end > place:
-                parts += [text[place:start], self._placeholder(value)]
+                parts += [whole[place:start], self._placeholder(value)]
                 place = end
         if not parts:
             return text
-        masked = "".join(parts) + text[place:]
+        masked = "".join(parts) + whole[place:]
         return _JSON_TOKEN.sub(_quoted, masked) if _is_json(text) else masked
 
     def _placeholder(self, value: tuple[str, str]) -> str:
@@ -113,6 +115,10 @@ def as_numerals(text: str) -> str:
     """For rules about wording: the same whether or not it was masked, and with no new letters."""
     seen: dict[str, int] = {}
     return PLACEHOLDER.sub(lambda each: f"#{seen.setdefault(each[0], len(seen) + 1)}#", mask(text))
+
+
+def _unescaped(text: str) -> str:
+    return _WIDE_ESCAPE.sub(lambda found: chr(int(found[1], 16)), text)
 
 
 def _by_place(mention: _Mention) -> tuple[int, int]:
@@ -134,7 +140,7 @@ def _quoted(token: re.Match[str]) -> str:
 def _mentions(text: str, heading: str) -> Iterator[_Mention]:
     if not _SIGNS.search(text):
         return
-    plain = _ESCAPE.sub(lambda found: " " * len(found[0]), text.translate(_PLAIN))
+    plain = _ESCAPE.sub(lambda found: " " * len(found[0]), _unescaped(text).translate(_PLAIN))
     for found in _EMAIL.finditer(plain) if "@" in plain or "%40" in plain else ():
         address = found[0].lower().replace("\\", "").replace("%40", "@")
         if not _NO_ADDRESS.fullmatch(address):

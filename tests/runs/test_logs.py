@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -229,3 +230,12 @@ def test_no_personal_data_objects_without_repeating_it(case, reply, reason):
     question = Question(**{"id": "1", "category": "", "text": "연락처는?"} | case)
     answer = Answer(question, (Turn(None, reply),), Score(outcome="correct"))
     assert no_personal_data(answer) == (not reason, reason)
+
+
+def test_a_score_from_before_masking_does_not_hold_under_another_key():
+    run, [answer] = scored(
+        [{"question": "번호는?", "reply": "010-1234-5678", "정답": r"\d{4}$", "scoring": "regex"}]
+    )
+    scorer, other = task_for(run.protocol).scorer, replace(answer.question, reference="없음")
+    assert scorer.score(answer.question, [answer.reply], []).outcome == "correct"
+    assert scorer.score(other, [answer.reply], []).outcome == "wrong"

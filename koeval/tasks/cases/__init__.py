@@ -1,7 +1,7 @@
 """A user's own cases: choices, short answers, open questions and conversations in one set."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from statistics import fmean
 
 from koeval.config.options import Protocol
@@ -129,7 +129,7 @@ class CasesScorer(JudgedScorer):
         if question.method == JUDGE:
             return super().score(question, replies, verdicts)
         [reply] = replies
-        if unmasked := _before_masking(reply):
+        if unmasked := _before_masking(question, reply):
             return unmasked
         if question.method == TOOL:
             return score_calls(question, reply)
@@ -239,8 +239,18 @@ class CasesTask(ChatTask):
         return prompt and replace(prompt, options=question.options)
 
 
-def _before_masking(reply: Reply) -> Score | None:
-    return Score(**reply.unmasked_score) if reply.unmasked_score else None
+def with_unmasked_score(question: Question, reply: Reply, score: Score) -> Reply:
+    return replace(reply, unmasked_score={"key": _key_of(question), "score": asdict(score)})
+
+
+def _before_masking(question: Question, reply: Reply) -> Score | None:
+    """It does not hold under another key, such as that of a set's later version."""
+    kept = reply.unmasked_score
+    return Score(**kept["score"]) if kept and kept["key"] == _key_of(question) else None
+
+
+def _key_of(question: Question) -> int:
+    return replace(question, criteria=(), rubric="", documents=()).checksums()[1]
 
 
 def _unless_miscalled(question: Question, reply: Reply, score: Score) -> Score:
@@ -249,7 +259,9 @@ def _unless_miscalled(question: Question, reply: Reply, score: Score) -> Score:
     is_refusal = question.expected_call == NO_CALL and reply.ending == "refusal"
     if not question.expected_call or question.method == TOOL or is_refusal:
         return score
-    if (called := _before_masking(reply) or score_calls(question, reply)).outcome == "correct":
+    if (
+        called := _before_masking(question, reply) or score_calls(question, reply)
+    ).outcome == "correct":
         return score
     grade = {"score": 0} if question.method == JUDGE else {}
     return replace(

@@ -173,6 +173,10 @@ def test_a_log_is_a_run_like_any_other(start_app, endpoint, tmp_path):
         assert client.compare(base, new).verdict == "better"
         assert client.score(frame, "new", limit=10).questions == 10
 
+        checked = client.score(frame.assign(scoring="regex", 정답=r"\d{4}입니다"), "checked")
+        again = client.rescore(checked, extractor="korean")
+        assert checked.accuracy == again.accuracy == 0.25
+
         keyed = frame.assign(answer="됩니다", scoring="exact")
         client.add_dataset("faq", keyed)
         endpoint.answer = lambda _: "됩니다."
