@@ -149,6 +149,8 @@ def test_a_log_is_a_run_like_any_other(start_app, endpoint, tmp_path):
         for kind in ("md", "html"):
             assert b"Mean of" not in client.render_report(free, kind)
         assert client.leaderboard().empty
+        for page in ("", "runs", "runs/log-old", "leaderboard"):
+            assert app.http.get(f"{app.host.url}/{page}").status_code == 200, page
         with pytest.raises(KoevalError, match="no accuracy to compare"):
             client.compare(free, free)
         private = client.score(frame, "closed", private=True)
