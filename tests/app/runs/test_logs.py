@@ -120,7 +120,6 @@ def test_a_large_log_is_scored_and_no_planted_number_gets_anywhere(
     client("failures", "log-prod", "failed.csv")
     client("export", "log-prod", "run.jsonl.gz")
     assert "모릅니다" not in (tmp_path / "failed.csv").read_text("utf-8")
-    assert client.json("datasets", "add", "failed", "failed.csv")["questions"] == ROWS
 
     folders = (tmp_path, *tmp_path_factory.getbasetemp().glob("azurite*"))
     files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
@@ -164,6 +163,9 @@ def test_a_log_is_a_run_like_any_other(start_app, endpoint, tmp_path):
 
         base = client.rescore(free, judge="openai:judge")
         assert base.accuracy == pytest.approx(0.45)
+        sheet = client.export_failures(base, tmp_path / "failed.xlsx")
+        assert client.add_dataset("failed", sheet).questions == 40
+        assert not any(each.reference for each in client.questions("failed"))
         better, options = frame.assign(answer="됩니다."), {"judge": "openai:judge"}
         assert client.estimate_score(better, "new", **options).judge_requests == 40
         options |= {"scorers": "no_personal_data", "judge_max_tokens": 50}
