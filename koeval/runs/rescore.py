@@ -47,7 +47,8 @@ async def rescore(
     # Refuses a run that has no results yet.
     card = await services.store.results.scorecard(run)
     check_score_names(request.scorers, card.further.keys() - set(run.protocol.scorers))
-    check_retrieves(run.model, run.protocol, request.scorers)
+    if not run.came_by("log"):
+        check_retrieves(run.model, run.protocol, request.scorers)
     named = request.run_id is not None
     if request.pass_mark is not None and not run.protocol.is_graded:
         raise InputError(f"The run {run.run_id!r} has no judged answers.", "Leave out --pass-mark.")

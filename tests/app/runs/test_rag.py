@@ -131,6 +131,22 @@ def test_a_rescore_pays_only_for_faithful_and_a_batch_gives_the_same(app, endpoi
     assert sum(endpoint.billed.values()) == 12
 
 
+def test_a_log_gets_both_scores(app, endpoint, tmp_path):
+    case = {"question": "환불은?", "reference": "7일", "scoring": "contains", "reply": "7일입니다."}
+    rows = [
+        case | {"question": f"환불 {n}", "expected_documents": "doc-1", "contexts": [passage]}
+        for n, passage in enumerate(["[doc-1] 7일입니다.", "[doc-12] 배송은 이틀입니다."])
+    ]
+    (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    with contextlib.closing(InProcessCli(tmp_path, KOEVAL_URL=app.host.url)) as client:
+        options = "--reply-column reply --label a --run-id r --scorer faithful --judge openai:judge"
+        client("score", "log.jsonl", *options.split())
+    report = rescored(app, "r", scorers=["retrieved"])
+    assert app.finish("r")["scores"] == report["scores"]
+    assert (faithful(report), report["scores"]["retrieved"]["mean"]) == ((0.5, 0), 0.5)
+    assert verdicts(endpoint) == 2
+
+
 def test_a_private_set_shows_no_passage_claim_or_id(app):
     cases = (EXAMPLES / "rag-cases.csv").read_bytes()
     app.http.put("datasets/secret", params={"private": True}, content=cases).raise_for_status()
