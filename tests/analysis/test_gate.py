@@ -123,6 +123,11 @@ def test_added_cases_cannot_be_passed_over_and_fail_nothing():
     assert verdict(base, run("new", cases(600)))[0] == "pass"
 
 
+def test_added_cases_do_not_narrow_the_margin_that_is_shown():
+    decision = decide(run("old", cases(20)).card, run("new", cases(30)).card, Rule(margin=15))
+    assert (decision.cause, decision.smallest_margin > 15) == ("too_few", True)
+
+
 def test_cases_outside_a_sample_are_out_of_scope():
     base = run("old", cases(100), protocol={"limit": 100})
     decision = decide(base.card, run("new", cases(600), lambda n: n >= 100).card, RULE)

@@ -99,7 +99,8 @@ class _Trial:
 
     @cached_property
     def _smallest_margin(self) -> float:
-        low = min(self._low(test.worst) for test in self._tests)
+        # Added cases that the candidate got right narrow the worst case, but a pass needs both.
+        low = min(self._low(side) for test in self._tests for side in (test.worst, test.real))
         # A finer figure would give away a private set's scores on the few blocked questions.
         is_coarse = not self._pairs.candidate.run.by_question and len(self._tests) > 1
         return sizing.in_points(low, digits=0 if is_coarse else 1)
