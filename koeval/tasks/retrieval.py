@@ -29,6 +29,8 @@ _HEADING = re.compile(
     r"\s*+(?:(?:출처|제목|문서|source|title|id): ?)?(?:\[([^\]\n]+)\]|#*+([^\n]+?)(?:: |\n))", re.I
 )
 _SENTENCE_END = re.compile(r"(?:[다요죠함음임됨]|[a-z]{3}|[)%])[.。](?:\s|$)|니다$")
+# Not `1,024`, which is one number.
+_LIST_OF_IDS = re.compile(r"(?!\d\d?(?:,\d{3})+$)[\w./#-]+(?: ?, ?[\w./#-]+)+", re.ASCII)
 # Without spaces. A shorter text could stand in any passage, and a longer one is no title.
 _SHORTEST_SENTENCE, _SHORTEST_CHUNK, _LONGEST_NAME = 10, 20, 80
 
@@ -40,11 +42,18 @@ class _Passage(NamedTuple):
 
 def retrieved(answer: Answer) -> tuple[bool, str] | None:
     """Whether an expected document is among the passages. The reason names those that are not."""
-    if not (ranks := _ranks(answer)):
+    if not (ranks := _ranks(answer)) or _gave_nothing(answer):
         return None
     missing = (each for each, rank in ranks.items() if not rank)
     shown = (each if len(each) <= _LONGEST_NAME else f"{each[:_LONGEST_NAME]}…" for each in missing)
     return any(ranks.values()), "\n".join(f"✗ {each}" for each in shown)
+
+
+def _gave_nothing(answer: Answer) -> bool:
+    """No answer and no passage may be any part's fault. The case is lost all the same."""
+    question, replies = answer.question, [turn.reply for turn in answer.turns]
+    is_empty = all(reply.is_blank and not reply.context for reply in replies)
+    return is_empty and bool(question.reference or question.rubric or question.options)
 
 
 def best_rank(answer: Answer) -> int | None:
@@ -78,11 +87,25 @@ def lost_at(answers: Sequence[Answer]) -> Stage | None:
 
 def _holds(passage: _Passage, document: str, is_text: bool) -> bool:
     wanted = _plain(document)
-    if wanted in passage.names or wanted in map(_plain, passage.texts):
+    if not passage.names.isdisjoint([wanted] if is_text else _listed_names(document)):
+        return True
+    if wanted in map(_plain, passage.texts):
         return True
     # A name is not looked for in a text, where it would be a mere mention.
     is_text = is_text or _is_prose(document, _LONGEST_NAME)
     return is_text and any(_overlaps(text, wanted) for text in passage.texts)
+
+
+def _listed_names(cell: str) -> set[str]:
+    """As a sheet has them: `12.0` for 12, and several in one cell. A title may have a comma."""
+    lines = [] if _is_prose(cell, _LONGEST_NAME) and " " in cell else re.split(r"[\n;]", cell)
+    listed = [line for line in lines if _LIST_OF_IDS.fullmatch(line.strip())]
+    names = map(_plain, (cell, *lines, *(id_ for line in listed for id_ in line.split(","))))
+    return {each for name in names for each in (name, _whole_number(name)) if each}
+
+
+def _whole_number(name: str) -> str:
+    return re.sub(r"^(\d+)\.0$", r"\1", name)
 
 
 def _overlaps(text: str, wanted: str) -> bool:
@@ -127,7 +150,7 @@ def _passage(text: str) -> _Passage:
         is_other = not _OF_THE_DOCUMENT.search(path) and (has_own_id or path.endswith("chunkid"))
         if not _NAMING.search(path):
             passage.texts.extend([value] if _is_prose(value, _SHORTEST_SENTENCE) else [])
-        elif not (value.isdigit() and is_other):
+        elif not (_whole_number(value).isdigit() and is_other):
             passage.names.update(_names(value))
     return passage
 
@@ -141,6 +164,9 @@ def _fields(value: object, path: str) -> Iterator[tuple[str, str]]:
             yield from _fields(each, path)
     elif isinstance(value, str | int):
         yield path, str(value)
+    # An id that has been through pandas or Pinecone.
+    elif isinstance(value, float) and value.is_integer():
+        yield path, str(int(value))
 
 
 def _names(value: str) -> set[str]:
@@ -148,7 +174,7 @@ def _names(value: str) -> set[str]:
     whole = _plain(value)
     document = whole if " " in value.strip() else re.sub(r"#[\w=-]+$", "", whole)
     file = re.search(r"[/\\]([^/\\]+\.[a-z]{2,4})$", document)
-    return {whole, document, *(file.groups() if file else ())}
+    return {whole, _whole_number(whole), document, *(file.groups() if file else ())}
 
 
 def _plain(text: str) -> str:

@@ -41,6 +41,13 @@ def found(passage, *documents, context=""):
         ({"id": "DOC-1", "text": FIRST}, "doc-1"),
         ({"metadata": {"source": "kb/refund.md#2"}, "page_content": FIRST}, "refund.md"),
         ({"docId": 12, "id": 3}, "12"),
+        ({"id": 12.0}, "12"),
+        ({"id": "12.0"}, "12"),
+        ({"id": 12}, "12.0"),
+        ({"id": 12}, "7, 12"),
+        ({"id": "doc-1"}, "doc-7,doc-1"),
+        ({"title": "환불 규정"}, "배송 안내\n환불 규정"),
+        ({"title": "환불, 교환"}, "환불, 교환"),
         ({"제목": unicodedata.normalize("NFD", "환불  규정")}, "환불규정"),
         (f"[doc-1] {FIRST}", "doc-1"),
         (f"# 환불 규정\n{FIRST}", "환불 규정"),
@@ -61,6 +68,9 @@ def test_a_document_is_found_by_its_id_title_or_text(passage, document):
     ("passage", "document"),
     [
         ("doc-12", "doc-1"),
+        ({"id": 1}, "1,024"),
+        ({"id": 3.1}, "3"),
+        ({"title": "환불"}, "환불, 교환"),
         ({"id": "doc-12", "related_ids": ["doc-1"], "text": "doc-1 문서도 함께 보세요."}, "doc-1"),
         ({"title": "배송", "category": "환불 규정", "text": "환불 규정을 보세요."}, "환불 규정"),
         ("자세한 것은 ‘주문한 상품을 취소하거나 환불받으려면 어떻게 하나요?’에 있습니다.",
@@ -82,6 +92,18 @@ def test_the_cases_own_passage_is_expected_unless_it_names_documents():
     assert found(SECOND, context=POLICY) is True
     assert found(SECOND, "doc-1", context=POLICY) is False
     assert found(SECOND) is None
+
+
+def test_a_reply_with_nothing_in_it_is_not_put_down_to_retrieval():
+    question = Question("1", "all", "환불은?", reference="7일", documents=("a",))
+
+    def score(question, text):
+        return retrieved(Answer(question, (Turn(None, Reply(text)),), Score(outcome="wrong")))
+
+    assert score(question, "") is None
+    assert score(question, "찾지 못했습니다.")[0] is False
+    # A bare retriever writes no answers.
+    assert score(replace(question, reference=""), "")[0] is False
 
 
 def judges_prompt(reply, context=POLICY, **protocol):
