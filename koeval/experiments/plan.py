@@ -33,6 +33,7 @@ from koeval.runs.budget import CapReachedError, cost_so_far, share_cap
 from koeval.runs.drafts import draft_runs, price_of, slug
 from koeval.runs.estimate import estimate, total_cost
 from koeval.runs.lookup import find
+from koeval.runs.protocols import with_retrieved
 from koeval.runs.repeated_requests import RepeatCheck
 from koeval.runs.request import ResumeRequest
 from koeval.runs.services import Services
@@ -42,6 +43,7 @@ from koeval.storage.decisions import Rule
 from koeval.storage.experiment_records import ExperimentRecord, Grounds, Total, VariantRecord
 from koeval.storage.records import Problem, Run, now
 from koeval.storage.store import Store
+from koeval.tasks.retrieval import RETRIEVED
 
 MOST_RUNS = 200
 
@@ -204,9 +206,19 @@ async def _plan(
                     each.earlier = run
                     unclaimed.remove(run)
                     break
+    _guard_retrieval(plan, request.baseline)
     await _plan_checks(services, request, plan, last)
     _name_new_runs(plan, request.name, (run.run_id for run in stored))
     return plan
+
+
+def _guard_retrieval(plan: Sequence[Planned], baseline: str) -> None:
+    """A function that has stopped giving passages would not get the score by itself."""
+    bases = (each.earlier or each.draft for each in plan if each.draft.label == baseline)
+    guarded = {run.benchmark for run in bases if RETRIEVED in run.protocol.scorers}
+    for draft in (each.draft for each in plan if each.draft.caller):
+        if draft.benchmark in guarded:
+            draft.protocol = with_retrieved(draft.protocol)
 
 
 async def _plan_checks(

@@ -11,9 +11,11 @@ from koeval.errors import suggest
 from koeval.models.calls import FromCaller
 from koeval.models.pacing.presence import Ceilings
 from koeval.phrases import say
+from koeval.runs.protocols import judged_scorers
 from koeval.runs.request import MOST_RUNS, RUN_ID, STRICT, RunRequest
 from koeval.storage.decisions import Requirements
 from koeval.storage.experiment_records import Traffic
+from koeval.tasks.retrieval import RETRIEVED
 from koeval.text import compose_hangul
 
 MOST_VARIANTS = 50
@@ -104,6 +106,13 @@ class ExperimentRequest(FromCaller, Variant):
     def run_request(self, label: str) -> RunRequest:
         shared = self.model_dump(include=set(Variant.model_fields), exclude_unset=True)
         options = shared | self.variants[label].model_dump(exclude_unset=True)
+        # Without the baseline's scorers the verdict, once paid for, would be inconclusive.
+        base = self.run_request(self.baseline) if label != self.baseline else None
+        if base and (inherited := [name for name in base.scorers if name != RETRIEVED]):
+            options["scorers"] = sorted({*options.get("scorers", ()), *inherited})
+            if judged_scorers(inherited) and not options.get("judge"):
+                judging = {"judge", "judge_guidance", *JudgeParameters.model_fields}
+                options = base.model_dump(include=judging, exclude_unset=True) | options
         model = options.pop("model", None) or self.model
         fields = {"benchmarks": self.benchmarks, "models": [model], "max_cost": self.max_cost}
         return RunRequest.model_validate(options | fields | {"caller": self.caller})
