@@ -31,6 +31,7 @@ Ending = Literal[
 # The `detail` of a finished reply that had no content, and whose reasoning field is its text.
 IN_REASONING_FIELD = "sent in the reasoning field"
 
+CALL_ARGUMENTS = ("arguments", "args", "input", "parameters", "params", "tool_input")
 _CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 
 
@@ -140,6 +141,30 @@ def estimate_tokens(text: str) -> int:
     """A rough count with no tokenizer: four ASCII characters, or one other, make a token."""
     plain = len(text.encode("ascii", "ignore"))
     return len(text) - plain + (plain + 3) // 4
+
+
+def field_of(holder: object, *names: str) -> Any:
+    """The first of them that a dict or an object has."""
+    values = (
+        holder.get(n) if isinstance(holder, Mapping) else getattr(holder, n, None) for n in names
+    )
+    return next((value for value in values if value is not None), None)
+
+
+def read_call(given: object) -> ToolCall:
+    """As OpenAI, Anthropic, MCP and LangChain write one. Malformed arguments stay as they are."""
+    call = field_of(given, "function") or given
+    name = field_of(call, "name")
+    held = [each for key in CALL_ARGUMENTS if (each := field_of(call, key)) is not None]
+    # Arguments under another name must not pass for a call that has none.
+    others = call.values() if isinstance(call, Mapping) and not held else ()
+    if not (isinstance(name, str) and name.strip()) or any(e for e in others if type(e) is dict):
+        raise TypeError(say("call.unreadable", "A tool call needs `name` and `arguments`."))
+    arguments: Any = next(filter(None, held), {})
+    if not isinstance(arguments, str):
+        arguments = json.dumps(arguments, ensure_ascii=False, default=str)
+    id_ = field_of(given, "call_id") or field_of(given, "id") or ""
+    return {"id": str(id_), "name": name.strip(), "arguments": arguments}
 
 
 def call_text(call: ToolCall) -> str:

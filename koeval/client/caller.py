@@ -12,7 +12,7 @@ import queue
 import secrets
 import threading
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -181,6 +181,10 @@ class Caller:
             result = served.function(question)
             if inspect.isawaitable(result):
                 result = self._await(result)
+            if isinstance(result, AsyncIterator):
+                result = self._await(functions.joined_async(result))
+            elif isinstance(result, Iterator):
+                result = functions.joined(result)
             latency = time.monotonic() - started
             reply = functions.reply_of(result, call.prompt, self._secrets)
             reply = replace(reply, latency=latency, served_model=served.version)

@@ -194,11 +194,19 @@ class Client:
         """
         return self._finish([self.status(run) for run in runs], started_here=False)
 
-    def resume(self, run: RunLike, model: Function | None = None, **limits: Any) -> koeval.Report:
+    def resume(
+        self,
+        run: RunLike,
+        model: Function | None = None,
+        *,
+        assume_same_model: bool = False,
+        **limits: Any,
+    ) -> koeval.Report:
         """Ask a run's missing and failed questions, and wait for its report.
 
         Args:
             model: The function, if the run's model is one.
+            assume_same_model: Go on with an edited function, whose earlier answers still hold.
             **limits: Any of concurrency, rpm, tpm and max_cost, in place of the run's own.
                 max_cost is the new total for all the runs that were started with it.
 
@@ -210,6 +218,10 @@ class Client:
         if not (callable(model) and (status := self.status(run)).needs_function):
             cause = "`model` is only for the function of a run that was started with one."
             raise InputError(cause, "Leave it out, or start a new run.")
+        from koeval.client.functions import check_unedited
+
+        if not assume_same_model:
+            check_unedited(model, status.model)
         # If its program was killed a moment ago, it has yet to notice.
         self._follow([status], started_here=False)
         caller = self._caller()

@@ -3,11 +3,12 @@
 import functools
 import hashlib
 import inspect
+import io
 import json
 import os
 import re
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
 from numbers import Integral, Real
@@ -17,10 +18,11 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from koeval.config.environment import read_variables
-from koeval.errors import InputError
+from koeval.errors import ConflictError, InputError
+from koeval.models.error_notices import ERROR_NOTICE, is_error_notice
 from koeval.models.secrets import Secret, hide_all, hide_echoes
 from koeval.questions import Question
-from koeval.replies import Prompt, Reply, ToolCall
+from koeval.replies import Prompt, Reply, ToolCall, field_of, read_call
 from koeval.text import compose_hangul, storable
 from koeval.text.think_tags import split_thinking
 
@@ -58,6 +60,16 @@ def name_of(function: Function, label: str | None = None) -> str:
     return f"{name}@{checksum[:6]}"
 
 
+def check_unedited(function: Function, model: str) -> None:
+    """One score of two versions' answers would be true of neither."""
+    if name_of(function).rpartition("@")[2] != model.rpartition("@")[2]:
+        raise ConflictError(
+            f"The function's code is not that of {model}, which the run has asked so far.",
+            "Start a new run. If the edit changes none of the answers so far, give "
+            "assume_same_model=True.",
+        )
+
+
 def _own_name(function: object) -> str:
     if isinstance(function, functools.partial):
         return _own_name(function.func)
@@ -85,7 +97,31 @@ def _essence(value: Any) -> object:
 
 
 def is_async(function: Function) -> bool:
-    return any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
+    kinds = inspect.iscoroutinefunction, inspect.isasyncgenfunction
+    return any(is_kind(each) for is_kind in kinds for each in (function, type(function).__call__))
+
+
+def joined(pieces: Iterable[object]) -> str:
+    """The text of a stream. An SDK's first and last pieces may be None."""
+    text = io.StringIO()
+    for piece in pieces:
+        _append(text, piece)
+    return text.getvalue()
+
+
+async def joined_async(pieces: AsyncIterator[object]) -> str:
+    text = io.StringIO()
+    async for piece in pieces:
+        _append(text, piece)
+    return text.getvalue()
+
+
+def _append(text: io.StringIO, piece: object) -> None:
+    if not isinstance(piece, str | None):
+        raise TypeError(f"The function yielded {_kind(piece)}. Yield the answer's text in pieces.")
+    text.write(piece or "")
+    if text.tell() > MOST_CHARACTERS:
+        raise ValueError(f"The reply is over the limit of {MOST_CHARACTERS:,} characters.")
 
 
 def question_of(prompt: Prompt) -> Question:
@@ -95,7 +131,7 @@ def question_of(prompt: Prompt) -> Question:
     last = max(n for n, message in enumerate(messages) if message["role"] == "user")
     return Question(
         id=inputs.pop("id", ""),
-        category="",
+        category=inputs.pop("category", ""),
         text=messages[last]["content"],
         options=prompt.options,
         context=inputs.pop("context", ""),
@@ -142,6 +178,8 @@ def reply_of(result: object, prompt: Prompt, secrets: list[Secret]) -> Reply:
         context=tuple(clean(_passage(each)) for each in _listed(reply.context)),
         tool_calls=tuple(calls),
     )
+    if is_error_notice(reply, prompt):
+        return Reply(ending="failed", detail=str(ERROR_NOTICE))
     texts = (reply.text, reply.reasoning, reply.detail, *reply.context, *map(str, calls))
     if (size := sum(map(len, texts))) > MOST_CHARACTERS:
         raise ValueError(
@@ -165,23 +203,12 @@ def _listed(given: Any) -> list[Any]:
     return [] if given is None else [given]
 
 
-def _field(holder: object, *names: str) -> Any:
-    values = (
-        holder.get(n) if isinstance(holder, Mapping) else getattr(holder, n, None) for n in names
-    )
-    return next((value for value in values if value is not None), None)
-
-
-def _json(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-
-
 def _passage(passage: object) -> str:
     """With its id and its metadata, by which `retrieved` knows its document."""
     if isinstance(passage, str | Integral):
         return str(passage)
     names: Iterable[Any] = passage if isinstance(passage, Mapping) else _attributes(passage)
-    fields = {str(name): _field(passage, name) for name in names}
+    fields = {str(name): field_of(passage, name) for name in names}
     # That leaves out embeddings, and links to other documents.
     kept = {
         name: value
@@ -192,7 +219,7 @@ def _passage(passage: object) -> str:
     }
     if not kept:
         raise TypeError(f"A passage in the Reply's context is {_kind(passage)}. Give its text.")
-    return _json(kept)
+    return json.dumps(kept, ensure_ascii=False, default=str)
 
 
 def _attributes(value: object) -> list[str]:
@@ -200,14 +227,10 @@ def _attributes(value: object) -> list[str]:
     return [name for name in chain(*own, _PROPERTIES) if not name.startswith("_")]
 
 
-def _tool_call(number: int, call: object, clean: Callable[[str], str]) -> ToolCall:
-    """As koeval, OpenAI, Anthropic and LangChain write one."""
-    inner = _field(call, "function") or call
-    if not isinstance(name := _field(inner, "name"), str):
-        raise TypeError('A tool call has no name. Write {"name": ..., "arguments": {...}}.')
-    arguments = _field(inner, "arguments", "args", "input", "parameters")
+def _tool_call(number: int, given: object, clean: Callable[[str], str]) -> ToolCall:
+    call = read_call(given)
     return {
-        "id": clean(str(_field(call, "call_id", "id") or f"call_{number}")),
-        "name": clean(name),
-        "arguments": clean(_json({} if arguments is None else arguments)),
+        "id": clean(call["id"] or f"call_{number}"),
+        "name": clean(call["name"]),
+        "arguments": clean(call["arguments"]),
     }

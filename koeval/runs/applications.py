@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from koeval.config.settings import Settings
-from koeval.errors import InputError, SettingsError
+from koeval.errors import InputError, SettingsError, some
 from koeval.models.endpoints import Endpoint, resolve
 from koeval.models.providers import PROVIDERS
 from koeval.models.wires.application import (
@@ -63,7 +63,18 @@ def fit_draft(draft: Run, request: RunRequest, endpoint: Endpoint) -> None:
                 )
             ),
         )
+    given = request.given_parameters()
+    if not endpoint.service and given:
+        cause = say(
+            "function.no_options",
+            "A Python function gets only the question, so {names} would not reach it.",
+            names=some(sorted(given)),
+        )
+        raise InputError(cause, say("function.set_inside", "Set that in the function's own code."))
+    # No reply says that a cap has cut it short.
+    draft.default_caps = [role for role in draft.default_caps if role != "model"]
     if not endpoint.service:
+        draft.protocol = draft.protocol.with_parameters("model", {})
         return
     # With no path to them, every reply would count as having retrieved nothing.
     reading = {"retrieved", *(["faithful"] if draft.protocol.passage == "omit" else [])}
@@ -79,7 +90,7 @@ def fit_draft(draft: Run, request: RunRequest, endpoint: Endpoint) -> None:
                 "application.set_passages_path", "Set it to the path of the passages in a reply."
             )
             raise SettingsError(cause, remedy)
-    names, given = body_of(endpoint).names, request.given_parameters()
+    names = body_of(endpoint).names
     if given.keys() - PARAMETERS:
         cause = say(
             "application.no_extra_body",
@@ -92,8 +103,6 @@ def fit_draft(draft: Run, request: RunRequest, endpoint: Endpoint) -> None:
     parameters = with_a_place(draft.protocol.parameters, names)
     changes = {"parameters": parameters, "service": endpoint.service}
     draft.protocol = draft.protocol.model_copy(update=changes)
-    # No reply says that a cap has cut it short.
-    draft.default_caps = [role for role in draft.default_caps if role != "model"]
 
 
 def check_cap(runs: Sequence[Run]) -> None:

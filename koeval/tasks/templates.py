@@ -95,8 +95,10 @@ def with_inputs(prompt: Prompt, question: Question, protocol: Protocol) -> Promp
         return prompt
     last = next(each for each in reversed(prompt.messages) if each["role"] == "user")
     asked = replace(_with_passage(question, protocol), text=last["content"])
-    names = ("question", "context", "id", *question.inputs, *protocol.app_inputs)
-    return replace(prompt, inputs={n: _value(asked, n) for n in names if n != ANY_COLUMN})
+    given = ("question", "context", "id", *question.inputs, *protocol.app_inputs)
+    # A function gets every column, and the category too.
+    names = ("category" if name == ANY_COLUMN else name for name in given)
+    return replace(prompt, inputs={name: _value(asked, name) for name in names})
 
 
 def _with_passage(question: Question, protocol: Protocol) -> Question:

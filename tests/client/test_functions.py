@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import koeval
-from koeval.client.functions import MOST_CHARACTERS, failure, name_of, question_of, reply_of
+from koeval.client.functions import MOST_CHARACTERS, failure, joined, name_of, question_of, reply_of
 from koeval.models.secrets import Secret
 from koeval.replies import Prompt, Reply
 
@@ -85,6 +85,23 @@ def test_the_question_is_the_last_message_with_what_came_before():
 def test_what_is_not_a_text_is_not_scored_as_one(result):
     with pytest.raises(TypeError):
         read(result)
+
+
+def test_an_apology_for_an_error_fails_the_case():
+    assert read("죄송합니다. 오류가 발생했습니다.").ending == "failed"
+
+
+def test_only_a_stream_of_texts_is_joined():
+    assert joined([None, "7", "일"]) == "7일"
+    with pytest.raises(TypeError, match="yielded an object of type dict"):
+        joined(["7", {"sources": []}])
+    with pytest.raises(ValueError, match="limit"):
+        joined(iter(lambda: "가" * 10_000, None))
+
+
+def test_arguments_under_an_unknown_name_are_not_taken_for_none():
+    with pytest.raises(TypeError, match="`arguments`"):
+        read(Reply("", tool_calls=[{"name": "get_order", "kwargs": {"번호": 1}}]))
 
 
 def test_a_text_is_made_fit_to_store():

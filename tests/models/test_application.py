@@ -44,6 +44,23 @@ def ask(service, answer, prompt=None, **parts):
     return asyncio.run(asked())
 
 
+@pytest.mark.parametrize(
+    ("text", "is_failure"),
+    [
+        ("죄송합니다. 일시적인 오류가 발생했습니다.", True),
+        ("답변 생성 중 문제가 생겼어요. 잠시 후 다시 시도해 주세요.", True),
+        ("Sorry, an error occurred. Please try again later.", True),
+        ("죄송합니다. 관련 문서를 찾지 못했습니다.", False),
+        ("잠시 후 다시 시도해 주세요.", False),
+        ("결제 중 오류가 발생했습니다. 카드사에 문의해 주세요.", False),
+    ],
+)
+def test_an_apology_for_an_error_is_no_answer(service, text, is_failure):
+    assert isinstance(ask(service, {"answer": text}, ANSWER="answer"), Reply) != is_failure
+    about_errors = Prompt([{"role": "user", "content": "오류 500의 안내 문구는?"}])
+    assert ask(service, {"answer": text}, about_errors, ANSWER="answer").text == text
+
+
 def test_any_text_stays_text_wherever_it_is_put():
     body = BodyTemplate.parse(
         "B", '{"a": "{{question}}", "b":{"c":{{question}}}, "d": ["<{{x}}>"]}'

@@ -139,7 +139,7 @@ def test_an_application_gets_the_passage_only_if_asked(options, question, contex
 def test_a_function_gets_every_column_but_no_key():
     rows = [[*HEADER, "해설", "정답 문서"], [*ROWS[0], "까닭", "문서"]]
     given = sent(rows=rows, app_inputs=[ANY_COLUMN]).inputs
-    assert list(given.values()) == ["배송비는?", "", "1", "VIP", "메모"]
+    assert list(given.values()) == ["배송비는?", "", "1", "VIP", "메모", "General"]
 
 
 def test_the_judge_sees_what_was_asked_and_the_passage_but_no_unused_column():

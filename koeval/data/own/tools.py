@@ -7,13 +7,12 @@ from koeval.data.tables.nested import json_of
 from koeval.data.tables.table import Cell, column_key
 from koeval.phrases import say
 from koeval.questions import NO_CALL
-from koeval.replies import ToolCall
+from koeval.replies import CALL_ARGUMENTS, ToolCall, read_call
 
 MOST_TOOLS, MOST_CALLS = 128, 32
 
 _NO_CALL = (NO_CALL, "nocall", "없음", "호출없음")
 _SCHEMAS = ("parameters", "input_schema", "inputSchema")
-_ARGUMENTS = ("arguments", "args", "input", "parameters")
 # Of a call. With any other field, such as a misspelt `arguments`, every argument would pass.
 _OTHER_FIELDS = {"name", "id", "call_id", "type", "index", "status"}
 _UNREADABLE = (ValueError, RecursionError, LookupError, TypeError, AttributeError)
@@ -81,16 +80,8 @@ def _without_nulls(schema: Any) -> Any:
 
 
 def read_calls(value: Any) -> list[ToolCall]:
-    """One call, a list, or a message that holds them. Malformed arguments stay as they are."""
-    calls: list[ToolCall] = []
-    for given in _listed(value, "tool_calls"):
-        call = given.get("function") or given
-        arguments: Any = next((call[key] for key in _ARGUMENTS if call.get(key) is not None), {})
-        if not isinstance(arguments, str):
-            arguments = json.dumps(arguments, ensure_ascii=False)
-        id_ = str(given.get("call_id") or given.get("id") or "")
-        calls.append({"id": id_, "name": _name(call), "arguments": arguments})
-    return calls
+    """One call, a list, or a message that holds them."""
+    return list(map(read_call, _listed(value, "tool_calls")))
 
 
 def read_expected_call(cell: Cell) -> str:
@@ -114,7 +105,7 @@ def read_expected_call(cell: Cell) -> str:
 
 def _expected(given: Any) -> dict[str, Any]:
     [call], fields = read_calls([given]), given.get("function") or given
-    if not fields.keys() & set(_ARGUMENTS):
+    if not fields.keys() & set(CALL_ARGUMENTS):
         if fields.keys() - _OTHER_FIELDS:
             raise ValueError
         return {"name": call["name"]}

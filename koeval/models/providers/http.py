@@ -10,9 +10,14 @@ from koeval.errors import SettingsError
 from koeval.models.base import Credential, Endpoint, EndpointSettings, Provider
 from koeval.models.model import Model
 from koeval.models.secrets import Secret, hide_all, secrets_in
-from koeval.models.wires.application import OWN_NAMES, ApplicationWire, body_of, paths_of
+from koeval.models.wires.application import (
+    OWN_NAMES,
+    ApplicationModel,
+    ApplicationWire,
+    body_of,
+    paths_of,
+)
 from koeval.models.wires.body_template import BodyTemplate
-from koeval.models.wires.remote import RemoteModel
 from koeval.models.wires.reply_paths import PARTS
 from koeval.phrases import say
 from koeval.text.placeholders import names_in
@@ -67,7 +72,7 @@ class Http(Provider):
         )
 
     def connect(self, endpoint: Endpoint, credential: Credential) -> Model:
-        return RemoteModel(ApplicationWire(endpoint))
+        return ApplicationModel(ApplicationWire(endpoint))
 
 
 def _keys(url: str, body: BodyTemplate) -> tuple[Secret, ...]:

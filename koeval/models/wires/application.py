@@ -9,13 +9,15 @@ from typing import Any
 from koeval.errors import SettingsError
 from koeval.models.auth import BEARER, KeyAuth
 from koeval.models.base import Endpoint
+from koeval.models.error_notices import ERROR_NOTICE, is_error_notice
 from koeval.models.faults import Fault
-from koeval.models.model import Parameters
+from koeval.models.model import Attempt, Parameters
 from koeval.models.wires.base import Exchange
 from koeval.models.wires.body_template import BodyTemplate
 from koeval.models.wires.chat_format import prompt_fields
 from koeval.models.wires.errors import ErrorResponse
 from koeval.models.wires.http import JsonWire
+from koeval.models.wires.remote import RemoteModel
 from koeval.models.wires.reply_paths import PARTS, ReplyPaths
 from koeval.phrases import say
 from koeval.replies import Prompt, Reply
@@ -100,6 +102,17 @@ class ApplicationWire(JsonWire):
         if found.kind != "fatal" or status in (403, 404):
             return replace(found, kind="rejected", code="request_refused", remedy=remedy)
         return replace(found, remedy=remedy) if found.code == "unknown_model" else found
+
+
+class ApplicationModel(RemoteModel):
+    async def ask(self, prompt: Prompt, parameters: Parameters) -> Attempt:
+        attempt = await super().ask(prompt, parameters)
+        if not (isinstance(attempt.result, Reply) and is_error_notice(attempt.result, prompt)):
+            return attempt
+        remedy = say("run.check_endpoint", "Check the endpoint.")
+        return Attempt(
+            Fault("rejected", ERROR_NOTICE, billed=True, code="request_refused", remedy=remedy)
+        )
 
 
 def with_a_place(parameters: Parameters, names: Collection[str]) -> dict[str, Any]:

@@ -11,13 +11,12 @@ from jmespath.exceptions import JMESPathError
 from koeval.errors import SettingsError, some
 from koeval.models.faults import Fault
 from koeval.models.wires.body_template import as_text, leaves
-from koeval.models.wires.documents import dig, tool_call
+from koeval.models.wires.documents import dig
 from koeval.phrases import Phrase, say
-from koeval.replies import Reply, ToolCall
+from koeval.replies import Reply, read_call
 from koeval.text.think_tags import split_thinking
 
 PARTS = ("ANSWER", "CONTEXT", "TOOL_CALLS")
-_ARGUMENTS = ("arguments", "args", "input", "parameters", "params", "tool_input")
 _LITERAL_OR_NAME = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|`[^`]*`|(\w+)""")
 # What services call these parts. One that is filled beside a path that finds nothing shows a typo.
 _USUAL_NAMES = {
@@ -74,8 +73,9 @@ class ReplyPaths:
         answer = found["ANSWER"]
         if answer is not document and _is_error(document):
             return None
-        calls = [_call(each) for each in _listed(found["TOOL_CALLS"])]
-        if None in calls:
+        try:
+            calls = tuple(map(read_call, _listed(found["TOOL_CALLS"])))
+        except TypeError:
             cause = say(
                 "application.no_call_name",
                 "What {variable} found is not a call with a name and arguments",
@@ -103,9 +103,7 @@ class ReplyPaths:
             return self._misfit(cause, document)
         text, reasoning = split_thinking("" if answer is None else as_text(answer))
         context = tuple(map(as_text, _listed(found["CONTEXT"])))
-        return Reply(
-            text, reasoning=reasoning, tool_calls=tuple(filter(None, calls)), context=context
-        )
+        return Reply(text, reasoning=reasoning, tool_calls=calls, context=context)
 
     def _is_mistyped(self, part: str, found: Any, document: Any) -> bool:
         path = self.paths[part]
@@ -179,15 +177,3 @@ def _listed(found: Any) -> list[Any]:
     if isinstance(found, list):
         return [item for each in found for item in _listed(each)]
     return [] if found in (None, "", {}) else [found]
-
-
-def _call(given: Any) -> ToolCall | None:
-    inner = dig(given, "function")
-    call = inner if isinstance(inner, dict) else given
-    if not isinstance(name := dig(call, "name"), str):
-        return None
-    held = [call[each] for each in _ARGUMENTS if each in call]
-    # Arguments under another name must not pass for a call that has none.
-    if not held and any(isinstance(each, dict) and each for each in call.values()):
-        return None
-    return tool_call(given.get("call_id") or given.get("id"), name, next(filter(None, held), {}))

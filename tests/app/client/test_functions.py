@@ -100,6 +100,7 @@ def test_a_conversation_is_judged_and_the_key_is_kept_back(api):
         "context": "비밀 지문",
         "history": '[{"role":"user","content":"안녕"},{"role":"assistant","content":"네"}]',
         "등급": "VIP",
+        "category": "환불",
     }
     api.add_dataset("talk", pd.DataFrame([case]))
     seen = []
@@ -112,7 +113,31 @@ def test_a_conversation_is_judged_and_the_key_is_kept_back(api):
     assert [each.text for each in seen] == ["환불 되나요?"]
     assert [each["content"] for each in seen[0].history] == ["VIP 고객", "안녕", "네"]
     assert seen[0].inputs == {"등급": "VIP"} and "비밀" not in repr(seen)
-    assert report.accuracy == 0.5
+    assert (seen[0].category, report.accuracy) == ("환불", 0.5)
+
+
+def test_a_stream_is_joined(api):
+    def plain(question):
+        yield from (None, *right(question))
+
+    async def waits(question):
+        for piece in right(question):
+            yield piece
+
+    assert [each.accuracy for each in api.run("sums", [plain, waits])] == [1, 1]
+
+
+def test_an_experiments_candidate_gets_the_baselines_scorers(api):
+    cases = [{"question": f"{n}번?", "answer": "네", "expected_documents": "a"} for n in range(30)]
+    api.add_dataset("rag", pd.DataFrame(cases).assign(scoring="contains"))
+    old = {"model": lambda q: koeval.Reply("네", context=["a"]), "scorers": ["polite"]}
+    variants = {"old": old, "same": {"model": lambda q: koeval.Reply("네", context=["a", "b"])}}
+    plan = {"name": "e", "benchmarks": ["rag"], "baseline": "old", "margin": 20}
+    api.experiment(plan, variants=variants)
+    more = variants | {"none": {"model": lambda q: "네"}}
+    api.experiment(plan, variants=more, assume_same_model=True)
+    gates = [api.compare("e-old-rag", f"e-{name}-rag", gate=20).gate for name in ("same", "none")]
+    assert [gate.reasons[0].code for gate in gates] == ["within_margin", "retrieval"]
 
 
 def test_an_exception_fails_its_case_until_a_resume(api):
@@ -156,6 +181,7 @@ def test_what_has_no_function_or_may_have_another_is_refused(api):
         (koeval.InputError, "is a Python function", lambda: api.add_monitor("m", base, gate=2)),
         (koeval.InputError, "waits for its runs", lambda: api.start("sums", right)),
         (koeval.InputError, "likelihood", lambda: api.run("sample", right, scoring="likelihood")),
+        (koeval.InputError, "would not reach it", lambda: api.run("sums", right, temperature=1)),
         (koeval.ConflictError, "may answer otherwise", lambda: api.run("sums", right, run_id="r")),
         (koeval.ConflictError, "no version", lambda: api.run("sums", right, reuse=base)),
     ]:
@@ -194,7 +220,13 @@ def test_a_script_that_is_stopped_is_resumed(api, tmp_path, how, code):
     until(lambda: api.status("r").finished_at)
     assert (api.status("r").problem.code, api.status("r").answered) == (code, 12)
     asked = []
-    report = api.resume("r", model=lambda question: asked.append(question) or right(question))
+
+    def edited(question):
+        return asked.append(question) or right(question)
+
+    with pytest.raises(koeval.ConflictError, match="code is not that of"):
+        api.resume("r", model=edited)
+    report = api.resume("r", model=edited, assume_same_model=True)
     assert (report.accuracy, len(asked), len(report.served_models)) == (1, 28, 2)
 
 
