@@ -57,6 +57,7 @@ def test_in_korean(reply, expected):
         ({"asked": "영어로 답해 주세요."}, None),
         ({"asked": "다음 문장을 번역해 줘: 환불됩니다."}, None),
         ({"asked": "How do I get a refund?"}, None),
+        ({"asked": "영어 말하기 연습용 대화를 써 주세요."}, None),
         ({"system": "항상 영어로 답합니다."}, None),
         ({"reference": ENGLISH}, None),
         ({"asked": "한국어로 번역해 줘: Refunds take a week."}, False),
