@@ -54,6 +54,7 @@ class KoMTScorer(JudgedScorer):
     rubric_version = "komt-bench-1"
     form = BRACKET_FORM
     is_slow = True
+    headlines = ("score",)
     metrics: ClassVar = {"not_korean": Metric(best="low")}
 
     def judge_prompt(self, question: Question, replies: Sequence[Reply]) -> Prompt:

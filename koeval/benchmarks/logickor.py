@@ -39,6 +39,7 @@ _CATEGORIES = {f"{korean}({english})": (korean, english) for korean, english in 
 class LogicKorScorer(JudgedScorer):
     rubric_version = "logickor-1"
     instructions = _INSTRUCTIONS
+    headlines = ("score",)
 
 
 class LogicKorTask(TwoTurnTask):

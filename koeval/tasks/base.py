@@ -78,6 +78,8 @@ class Scorer(ABC):
     timeout: ClassVar[float] = TIMEOUT_SECONDS
     # What its further scores mean, by their names.
     metrics: ClassVar[Mapping[str, Metric]] = {}
+    # The scores that the leaderboard's table shows, a column each.
+    headlines: ClassVar[Sequence[str]] = (ACCURACY,)
 
     def __init__(self, protocol: Protocol) -> None:
         self.protocol = protocol
