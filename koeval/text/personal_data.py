@@ -88,6 +88,10 @@ class Masker:
         self._last = Counter[str]()
         self._placeholders: dict[tuple[str, str], str] = {}
 
+    def leave(self, texts: Iterable[tuple[str, str]]) -> None:
+        """The values that some of its texts hold are then masked nowhere."""
+        self._personal -= {mention.value for each in texts for mention in self._mentions[each]}
+
     def __call__(self, text: str, heading: str = "") -> str:
         parts, place, whole = [], 0, _unescaped(text)
         for start, end, value, _ in self._mentions[text, heading]:
@@ -165,7 +169,10 @@ def _evidence(kind: str, written: str, digits: str, before: str, after: str) -> 
         return "sure"
     if _OTHER_LABEL.search(before):
         return "denied"
-    if _GOES_BACK.search(before) or _GOES_ON.match(after):
+    # No amount has a dash.
+    if _GOES_BACK.search(before) or _GOES_ON.match(
+        after.replace("원", " ") if "-" in written else after
+    ):
         # A row's id may be a date, a dash and a mobile number.
         return "likely" if re.fullmatch(r"010\d{8}", written) and before[-1:] != "." else "possible"
     if _LABELS[kind].search(before):

@@ -45,6 +45,11 @@ def value(scorer, *replies, **fields):
         ("Samsung Galaxy Book Pro", None),
         ('{"reason": "it is too late for a refund"}', None),
         ("42", None),
+        ("Thank you!", False),
+        ("Order #A-1024 is shipped.", False),
+        ("메뉴입니다.\n- Iced vanilla latte\n- Cold brew with milk", True),
+        ("메뉴: Settings > Sign in and security", True),
+        ("안내입니다.\n- Open the app and sign in.\n- Then tap your name.", False),
     ],
 )
 def test_in_korean(reply, expected):
@@ -138,6 +143,8 @@ def test_repetition_shows_its_count_unless_it_was_asked_for():
         "언제 샀니?",
         "그건 안 돼 😊",
         "같이 하자.",
+        "나도 모르겠어ㅋㅋ",
+        "참고: 내일 도착한다.",
     ],
 )
 def test_polite_shows_the_sentence_that_is_not(plain):
@@ -150,6 +157,7 @@ def test_polite_shows_the_sentence_that_is_not(plain):
         "환불됩니다. 언제 사셨나요? 그렇죠. 확인하십시오. 함께 봅시다. 맞습니까?",
         '고객이 "환불해 줘. 빨리 해."라고 하셨습니다.',
         "# 환불은 쉽다\n- 영수증 필요\n- 처리함.\n- 관련 분야.\n- 캐나다\n- 사용자.",
+        "배송 국가: 캐나다.\n색상: 검정, 베이지.\n여기는 남산타워!",
     ],
 )
 def test_polite_speech_with_quotations_headings_and_notes(reply):

@@ -15,6 +15,10 @@ _CLAUSE = re.compile(
 )
 _BRACKETED = re.compile(r"\([^()]{0,300}\)")
 _CITATION = re.compile(r"\((?:19|20)\d\d[a-z]?\)[.,]|et al\.|\bdoi:")
+# A path through menus, or a list's short item with no full stop, such as a dish.
+_NAME = re.compile(r"(?:\s*+(?:[-*•]|\d+[.)]) (?:\S++ ?){1,6}|[^.>→]{1,80}[>→] .{1,80})(?<![.!?:])")
+# All that a reply with no Korean says: `Thank you!`
+_SHORT = re.compile(r"[A-Z][\w#' ,-]{0,60} [a-z]{2,20}[.!?]|(?:Sorry|Hello|Hi|Thanks)[.!]")
 _MOST_FOREIGN = 1 / 3
 
 
@@ -23,9 +27,11 @@ def other_language(text: str) -> list[str] | None:
     korean, foreign, found, lines = 0, 0, [], prose_lines(text)
     # Most replies have no foreign clause, and their words need no counting.
     if not _CLAUSE.search(prose := "\n".join(lines)):
-        return [] if HANGUL.search(prose) else None
+        return [] if HANGUL.search(prose) else [prose] if _SHORT.fullmatch(prose) else None
+    has_korean = HANGUL.search(prose)
     for line in lines:
-        own_words = "" if _CITATION.search(line) else _BRACKETED.sub("", unquoted(line))
+        is_name = _CITATION.search(line) or (has_korean and _NAME.fullmatch(line))
+        own_words = "" if is_name else _BRACKETED.sub("", unquoted(line))
         korean += len(_KOREAN_WORD.findall(line))
         for sentence in sentences(own_words) if _CLAUSE.search(own_words) else [own_words]:
             own, other = len(_KOREAN_WORD.findall(sentence)), len(_OTHER_WORD.findall(sentence))

@@ -23,6 +23,8 @@ _ACCEPTED = re.compile(
     # The press's and the law's abbreviations.
     rf"|(?<!\w)[反脫非親美中日韓北英獨佛與野靑檢軍故前現新舊男女甲乙丙大小上下](?!{_FOREIGN})"
     r"|(?<=[A-Z])[社氏]"
+    # The arms of a face: ヽ(^o^)ノ.
+    r"|[ヽヾ](?=\()|(?<=\))[ノﾉ]"
     # An original that is given with its language.
     r"|(?<=[가-힣][어자]:)[^가-힣]{1,60}"
 )

@@ -21,9 +21,11 @@ _PLAIN = re.compile(
 # These need a sentence's final mark, since a noun or a clause may end in them too.
 _PLAIN_BEFORE_A_MARK = re.compile(
     rf"(?:(?<![바마보젠소])다|{_L}까|[하되없좋않맞이렇거](?:지|네|니|냐|자)|[보가]자|[해어아하]라"
-    r"|(?<![이위대인통피손오견분방올])해|(?<!분)야|(?<![고우배격장염])려|워|그래|알아|어때|거든|[는인은]데)$"
+    r"|(?<![이위대인통피손오견분방올])해|(?<!분)야|(?<![고우배격장염])려|(?<![파타샤로라])워|그래|알아|어때|거든|[는인은]데)$"
 )
-_END = re.compile(r"([가-힣][가-힣 ]{0,5})[*_]{0,3}([.!?~]*)[^\w:,…|]{0,10}$")
+_END = re.compile(r"([가-힣][가-힣 ]{0,5})[*_]{0,3}([.!?~]*)(?:[^\w:,…|]|[ㅋㅎㅠㅜ]){0,10}$")
+# A label and its values, which may end as a verb does: `배송 국가: 캐나다.`
+_FIELD = re.compile(r": ?[*_ ]{0,3}(?:[^,:]{1,30}, ?){0,9}[^\s,:]{1,30}$")
 _BRACKETED = re.compile(r"\([^()]{0,300}\)")
 
 
@@ -47,4 +49,5 @@ def _is_heading(line: str) -> bool:
 def _is_plain(sentence: str) -> bool:
     if not (end := _END.search(sentence[-30:])) or _POLITE.search(word := end[1].rstrip()):
         return False
-    return bool(_PLAIN.search(word) or (end[2] and _PLAIN_BEFORE_A_MARK.search(word)))
+    may_be_a_verb = end[2] and _PLAIN_BEFORE_A_MARK.search(word) and not _FIELD.search(sentence)
+    return bool(_PLAIN.search(word) or may_be_a_verb)
