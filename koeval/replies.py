@@ -32,7 +32,7 @@ Ending = Literal[
 IN_REASONING_FIELD = "sent in the reasoning field"
 
 CALL_ARGUMENTS = ("arguments", "args", "input", "parameters", "params", "tool_input")
-_CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+_CALL_ID = re.compile(r"[A-Za-z0-9]{9}")
 
 
 class ToolCall(TypedDict):

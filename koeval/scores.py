@@ -47,6 +47,8 @@ class Metric:
         return len(self.version.partition(", by ")[0]) < 4
 
 
+# Of a logged reply that nothing grades. A blank one has no other score, and must not go unseen.
+NOT_BLANK = "not_blank"
 SHARE = Metric()
 # What is known of a score that its scorer does not declare.
 NUMBER = Metric(unit="", range=None, best=None)
@@ -105,6 +107,11 @@ class Answer:
     @property
     def outcome(self) -> Outcome:
         return self.score.outcome
+
+    @property
+    def shown_outcome(self) -> str:
+        """A logged reply that no judge was asked about has not failed."""
+        return "ungraded" if self.score.unscored == "no judge" else self.outcome
 
     @property
     def is_cut_off(self) -> bool:

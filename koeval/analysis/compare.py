@@ -1,5 +1,7 @@
 """Did the candidate do worse than the base, on the questions that both were asked?"""
 
+from dataclasses import replace
+
 import numpy as np
 
 from koeval.analysis.case_grid import Grid, Mask
@@ -23,9 +25,11 @@ from koeval.analysis.scored_run import ScoredRun
 from koeval.errors import InputError
 from koeval.phrases import Phrase, say
 from koeval.scores import ACCURACY, SHARE, Interval, Metric
-from koeval.storage.decisions import DEFAULT_MARGIN, NOT_COMPARABLE, Decision, Rule
+from koeval.storage.decisions import DEFAULT_MARGIN, NOT_COMPARABLE, Decision, Reason, Rule
 from koeval.storage.records import STATUS_WORDS
+from koeval.storage.scorecard import Scorecard, ScoreRow
 
+ALL_CHECKS = "all_checks"
 _EVERYTHING = Disclosure()
 # With no gate, these of its reasons still belong beside the verdict.
 _WORSE = {"worse_where_answered", "score_worse", "category_worse"}
@@ -49,6 +53,10 @@ def compare(
     alpha: float = ALPHA,
 ) -> Comparison:
     """`alpha` is for the gate and the overall verdict, where this is one comparison of many."""
+    main, checks = ACCURACY, None
+    if old.report.accuracy is None:
+        main, checks = ALL_CHECKS, _shared_checks(old.card, new.card)
+        old, new = (replace(each, card=_by_checks(each.card, checks)) for each in (old, new))
     grid = Grid([old.card, new.card])
     shared = grid.shared(0, 1)
     if shared.sum() < max(shown.smallest_group, 1) and not grid.rekeyed(0, 1).any():
@@ -69,6 +77,7 @@ def compare(
     result = Comparison(
         **dict(overall),
         benchmark=old.run.benchmark,
+        main_score=main,
         base=_side(old, new, before),
         candidate=_side(new, old, after),
         verdict=_overall_verdict(overall, answered, decision, alpha),
@@ -85,11 +94,44 @@ def compare(
     if ACCURACY in result.scores:
         own = _verdict(overall.difference, overall.p_value, alpha)
         result.scores[ACCURACY].verdict = own if result.verdict == "mixed" else result.verdict
+        result.scores = {main: result.scores.pop(ACCURACY), **result.scores}
+    if checks:
+        text = say(
+            "compare.by_checks",
+            "Neither log has an accuracy, so this does not tell whether the answers are right. A "
+            "row counts if it passes all of these: {names}.",
+            names=", ".join(checks),
+        )
+        result.reasons.append(reason := Reason(code="by_checks", text=text))
+        if result.gate:
+            result.gate.reasons.append(reason)
     for category in () if decision.is_comparable else result.categories:
         category.verdict = "not_comparable"
     for score in () if decision.is_comparable else result.scores.values():
         score.verdict = "not_comparable"
     return result
+
+
+def _shared_checks(old: Scorecard, new: Scorecard) -> list[str]:
+    """The scores that a row passes or fails. One that applied to no row of a log is not in it."""
+    return sorted(
+        name
+        for name, metric in (old.metrics | new.metrics).items()
+        if replace(metric, version="") == SHARE
+        and all(name in (*card.metrics, *card.run.protocol.scorers) for card in (old, new))
+    )
+
+
+def _by_checks(card: Scorecard, checks: list[str]) -> Scorecard:
+    """With no accuracy, a row's main score is the least of its checks."""
+
+    def scored(row: ScoreRow) -> ScoreRow:
+        own = [row.further[name] for name in checks if name in row.further]
+        known = [each for each in own if each is not None]
+        is_known = 0 in known or 0 < len(known) == len(own)
+        return row._replace(score=min(known, default=0), unscored=float(not is_known))
+
+    return card.with_rows(map(scored, card.rows()))
 
 
 def _gate(decision: Decision) -> Gate:

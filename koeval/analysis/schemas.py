@@ -96,6 +96,8 @@ class Gate(Decision):
 
 class Comparison(Paired):
     benchmark: str
+    # What its accuracies are of: `all_checks` for two logs that nothing graded.
+    main_score: str = "accuracy"
     base: Side
     candidate: Side
     verdict: ComparisonVerdict

@@ -51,7 +51,8 @@ async def compared(
         raise InputError(
             cause, say("request.compare_two_runs", "Compare two runs on one benchmark.")
         )
-    for run in (each for each in (base, candidate) if each.lacks_accuracy):
+    if base.lacks_accuracy != candidate.lacks_accuracy:
+        run = base if base.lacks_accuracy else candidate
         raise InputError(
             say("log.no_accuracy", "The run {run!r} has no accuracy to compare.", run=run.run_id),
             say("log.judge_first", "Score its log with a judge, or with references and a scoring."),

@@ -46,7 +46,7 @@ class Browser:
             else percent(answer.score.value, 0)
         )
         scores = "" if answer.outcome == "failed" else graded
-        self.add(answer.outcome, self._prompt(answer), [("", answer)], scores)
+        self.add(answer.shown_outcome, self._prompt(answer), [("", answer)], scores)
 
     def _prompt(self, answer: Answer) -> str:
         # A later turn's prompt holds the earlier replies.

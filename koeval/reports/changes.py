@@ -76,7 +76,7 @@ def _ids_of(flips: Sequence[Flip]) -> tuple[set[str], set[str]]:
 
 
 def answers_to(ids: set[str], answers: Iterable[Answer]) -> dict[str, list[Answer]]:
-    wanted = (a for a in answers if a.question.id in ids and a.outcome != "failed")
+    wanted = (a for a in answers if a.question.id in ids and a.shown_outcome != "failed")
     return {group[0].question.id: group for group in by_question(wanted)}
 
 

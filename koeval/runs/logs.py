@@ -34,13 +34,14 @@ from koeval.runs.protocols import (
 from koeval.runs.request import RunRequest
 from koeval.runs.score_query import ScoreQuery
 from koeval.runs.services import Services
-from koeval.scores import SHARE, Answer, Score
+from koeval.scores import NOT_BLANK, SHARE, Answer, Score
 from koeval.storage.entries import Item
 from koeval.storage.records import Run
 from koeval.storage.results import require_answers
 from koeval.storage.sources import RunSource
 from koeval.tasks.cases import CasesScorer, CasesTask, with_unmasked_score
 from koeval.tasks.personal_data import NAMES, masked
+from koeval.tasks.templates import with_columns
 from koeval.text.personal_data import PLACEHOLDER, Masker, mask
 
 # Stands for the benchmark, so that any two logs of the same questions can be compared.
@@ -114,7 +115,9 @@ def draft_of(
         raise TooLargeError(cause, say("log.sample", "Score a sample with --limit, or split it."))
     said = [replies[question.id] for question in questions]
     if query.mask:
-        questions, said = _masked_log(questions, said, log.headings, protocol)
+        questions, said = _masked_log(questions, said, log.headings, protocol, bool(own))
+    # After masking, which learns from them. A time or a user's id would keep rows from pairing.
+    questions = with_columns(questions, ())
     cases = QuestionSet(questions, private=query.private)
     protocol = beside_own_scores(protocol, task_for(protocol).scorer.score_names(questions))
     items = [
@@ -206,18 +209,19 @@ def _masked_log(
     replies: Sequence[Reply],
     headings: dict[str, str],
     protocol: Protocol,
+    are_stored: bool,
 ) -> tuple[list[Question], list[Reply]]:
+    """A stored set's cases are no part of the log, and masked they would pair with no run."""
     scorer, cases, said = CasesScorer(protocol), [], []
     of_names = Masker((getattr(q, name), headings[name]) for name in NAMES for q in questions)
     for question, reply in zip(questions, replies, strict=True):
-        case, [hidden] = masked(question, reply)
+        case, [hidden] = masked(question, reply, keep_case=are_stored)
         # A check may read a number's digits or its form, which no placeholder has.
         if (case, hidden) != (question, reply) and (score := scorer.checked(question, reply)):
             hidden = with_unmasked_score(case, hidden, _without_quotes(score))
         names = {name: of_names(getattr(case, name), headings[name]) for name in NAMES}
-        cases.append(
-            replace(case, id=names["id"], category=names["category"], group=names["group"])
-        )
+        case = replace(case, id=names["id"], category=names["category"], group=names["group"])
+        cases.append(question if are_stored else case)
         said.append(hidden)
     if len({case.id for case in cases}) < len(cases):
         cases = [replace(case, id=str(number)) for number, case in enumerate(cases, 1)]
@@ -266,7 +270,7 @@ async def failed_cases(services: Services, run: Run, kind: SheetFormat) -> bytes
         name
         for name, metric in run.protocol.scorer_metrics.items()
         if replace(metric, version="") == SHARE
-    ]
+    ] + [NOT_BLANK]
 
     def has_failed(answer: Answer) -> bool:
         is_lost = answer.outcome not in ("correct", "failed")

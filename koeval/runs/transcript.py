@@ -13,7 +13,7 @@ from koeval.questions import Question
 from koeval.replies import NOT_ASKED, Prompt, Reply, Role, Turn
 from koeval.runs.further_scores import main_score, with_further_scores
 from koeval.runs.protocols import check_score_names
-from koeval.scores import Answer, Outcome, Score, Unscored
+from koeval.scores import NOT_BLANK, Answer, Outcome, Score, Unscored
 from koeval.storage.entries import FIRST_STEP, Item, StoredReply, role_of
 from koeval.storage.records import Run
 from koeval.tasks.base import Task, score_without_verdict
@@ -194,7 +194,7 @@ class Transcript:
         if self._run.came_by("log") and not self._task.protocol.is_graded:
             question = replace(question, criteria=())
             if scorer.is_judged(question):
-                return _NO_JUDGE
+                return replace(_NO_JUDGE, metrics={NOT_BLANK: float(not replies[-1].is_blank)})
         verdicts = [each for each in self._verdicts() if each]
         # A run that asks no judge has only the verdicts that it was given.
         given = any(not turn.scorer for turn in self.item.given_verdicts)

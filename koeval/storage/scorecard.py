@@ -169,7 +169,8 @@ class Scorecard(CardHeader):
             self.judge_versions.add(turn.reply.served_model)
         score = sum([each.score.value for each in scored]) / max(len(scored), 1)
         unscored = 1 - len(scored) / len(answers)
-        row = _row(question, score, unscored, further if scored else dict.fromkeys(further))
+        is_known = scored or answers[0].score.unscored == "no judge"
+        row = _row(question, score, unscored, further if is_known else dict.fromkeys(further))
         answered = [e.score.value for e in scored if e.outcome != "filtered" and not e.is_cut_off]
         if len(answered) < len(scored):
             row = row._replace(

@@ -16,9 +16,11 @@ _IN_A_REGEX = re.compile(r"(?:\[[^\]\d]*\]|\\[sWD]|[-. ])(?:[?*+]|\{[\d,]+\})|\[
 NAMES = ("id", "category", "group")
 
 
-def masked(question: Question, *replies: Reply) -> tuple[Question, list[Reply]]:
+def masked(
+    question: Question, *replies: Reply, keep_case: bool = False
+) -> tuple[Question, list[Reply]]:
     """What is asked is numbered first, then its key, so that a case is the same in every log."""
-    if question.method == "regex":
+    if question.method == "regex" and not keep_case:
         spelt = re.sub(r"\\b|[\\()]", "", _IN_A_REGEX.sub("-", question.reference))
         question = question if mask(spelt) == spelt else replace(question, reference=spelt)
     first = ("history", "context", "text", "options", "tools", "tool_turns")
@@ -30,8 +32,12 @@ def masked(question: Question, *replies: Reply) -> tuple[Question, list[Reply]]:
         texts.append((text, heading))
         return text
 
-    _each_text(parts, note)
-    case, said = _each_text(parts, Masker(texts))
+    _each_text(parts[0], note)
+    of_case = texts.copy()
+    _each_text(replies, note)
+    masker = Masker(texts)
+    masker.leave(of_case if keep_case else ())
+    case, said = _each_text(parts, masker)
     return replace(question, **dict(zip(names, case, strict=True))), list(said)
 
 

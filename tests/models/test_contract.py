@@ -505,7 +505,7 @@ WITH_TOOLS = Prompt(
     ],
     tools=(WEATHER, {"name": "now", "description": ""}),
 )
-AS_OBJECTS = {"c": ({"도시": "서울"}, "맑음"), "call00002": ({"arguments": BROKEN}, "오류")}
+AS_OBJECTS = {"call00001": ({"도시": "서울"}, "맑음"), "call00002": ({"arguments": BROKEN}, "오류")}
 NO_ARGUMENTS = {"type": "object", "properties": {}}
 
 

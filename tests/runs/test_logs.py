@@ -8,7 +8,10 @@ from dataclasses import replace
 
 import pytest
 
+from koeval.analysis.compare import compare
 from koeval.analysis.report import build_report
+from koeval.analysis.schemas import Disclosure
+from koeval.analysis.scored_run import ScoredRun
 from koeval.analysis.summary import summarise
 from koeval.benchmarks import task_for
 from koeval.benchmarks.own import OwnSet
@@ -16,10 +19,13 @@ from koeval.data.own.reader import parse_questions
 from koeval.errors import InputError
 from koeval.questions import Question
 from koeval.replies import Reply, Turn
+from koeval.reports.changes import answers_to
 from koeval.runs.logs import draft_of
 from koeval.runs.score_query import ScoreQuery
 from koeval.runs.transcript import Transcript
 from koeval.scores import Answer, Score
+from koeval.storage.decisions import Rule
+from koeval.storage.scorecard import Scorecard
 from koeval.tasks.personal_data import no_personal_data
 from tests.support.logs import personal_value
 
@@ -85,10 +91,17 @@ def test_a_copy_of_the_replies_is_refused_as_a_reference():
         drafted(rows, reply_column="reply", answer_column="reply")
 
 
-def test_adding_a_log_as_a_set_is_not_silent():
-    content = lines([{"question": "환불되나요?", "answer": "됩니다.", "timestamp": "2025-01-01"}])
-    warnings = parse_questions(content, "log", ScoreQuery(label="bot")).warnings
-    assert any("koeval score" in each for each in warnings)
+def test_a_log_is_not_added_as_a_set_unless_its_answers_are_vouched_for():
+    def added(row, **options):
+        return parse_questions(lines([row]), "log", ScoreQuery(label="bot", **options))
+
+    case = {"question": "환불되나요?", "answer": "됩니다."}
+    for row in (case | {"ts": 1}, {"messages": TALK, "ts": 1}, {"messages": TALK, "reply": "네"}):
+        with pytest.raises(InputError, match="koeval score"):
+            added(row)
+    assert added(case | {"ts": 1}, answer_column="answer").questions[0].reference == "됩니다."
+    assert "koeval score" in str(added(case | {"ts": 1, "scoring": "exact"}).warnings)
+    assert "koeval score" in str(added(case | {"user_id": 1}).warnings)
 
 
 def test_a_real_logs_rows_are_read_or_named():
@@ -122,6 +135,7 @@ def test_with_no_judge_and_no_key_there_is_no_accuracy():
     run, answers = scored(rows, scorers="no_personal_data")
     report = build_report(run, summarise(run, answers))
     assert (report.accuracy, report.ci95, report.scores["accuracy"].mean) == (None, None, None)
+    assert [each.shown_outcome for each in answers_to({"1"}, answers)["1"]] == ["ungraded"]
     assert report.scores["in_korean"].mean == report.scores["no_personal_data"].mean == 1
 
 
@@ -239,3 +253,85 @@ def test_a_score_from_before_masking_does_not_hold_under_another_key():
     scorer, other = task_for(run.protocol).scorer, replace(answer.question, reference="없음")
     assert scorer.score(answer.question, [answer.reply], []).outcome == "correct"
     assert scorer.score(other, [answer.reply], []).outcome == "wrong"
+
+
+_SAID = says("assistant", "됩니다.")
+_PART = {"type": "text", "text": "됩니다."}
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"request": {"messages": TALK[:1]}, "response": {"choices": [{"message": _SAID}]}},
+        {"input": {"messages": TALK[:1]}, "output": {"messages": TALK}},
+        {"messages": TALK[:1], "output": _SAID},
+        {"question": "환불되나요?", "response": says("assistant", [{"type": "thinking"}, _PART])},
+        {
+            "question": "환불되나요?",
+            "response": {
+                "object": "response",
+                "output": [{"type": "reasoning"}, says("assistant", [_PART], type="message")],
+            },
+        },
+    ],
+)
+def test_the_reply_is_taken_out_of_an_apis_response(row):
+    [item] = items([row])
+    assert (item.question.text, item.given[0].reply.text) == ("환불되나요?", "됩니다.")
+    assert "됩니다" not in repr(item.question)
+
+
+def test_an_error_or_an_unknown_object_is_not_graded_as_words():
+    case = {"question": "한도는?", "scoring": "regex", "정답": "limit"}
+    _, [answer] = scored([case | {"response": {"error": {"message": "rate limit"}}}])
+    assert answer.reply.is_blank and answer.outcome != "correct"
+    rows = [case | {"response": {"output": "없습니다.", "limit": 3}}]
+    with pytest.raises(InputError, match=r"--reply-column response\.output"):
+        drafted(rows)
+    assert scored(rows, reply_column="response.output")[1][0].outcome == "wrong"
+
+
+def test_an_agent_that_has_its_results_has_answered():
+    called = says("assistant", None, tool_calls=[{"id": "1", "name": "get", "arguments": "{}"}])
+    talk = [TALK[0], called, says("tool", "가능", tool_call_id="1"), TALK[1]]
+    case = {"tools": [{"name": "get"}], "scoring": "exact", "정답": "됩니다"}
+    run, answers = scored([case | {"messages": each} for each in (talk, talk[:2])])
+    assert [each.outcome for each in answers] == ["correct", "unparsed"]
+    assert "fill in expected_call" in str(build_report(run, summarise(run, answers)).warnings)
+
+
+def test_a_stored_case_keeps_its_own_contact_and_so_its_pair():
+    case = Question("c", "문의", "번호는?", method="contains", reference="02-345-6789")
+    own = OwnSet.of("desk", [case], False, 0, smallest_group=0)
+    row = {"question": "번호는?", "reply": "023456789, 010-2345-6789"}
+    [item] = items([row], own=own, dataset="desk")
+    assert (item.question, item.given[0].reply.text) == (case, "023456789, [전화번호#1]")
+
+
+def _ungraded(faulty, reply=""):
+    rows = [
+        {"question": f"A-{n} 언제 와요?", "reply": reply if n < faulty else "내일 도착합니다."}
+        | {"timestamp": f"{faulty}:{n}"}
+        for n in range(60)
+    ]
+    run, answers = scored(rows)
+    run.status = "completed"
+    card = Scorecard.of(answers, task_for(run.protocol).scorer)
+    return ScoredRun(run, build_report(run, summarise(run, answers)), card, Disclosure())
+
+
+def test_logs_with_no_accuracy_are_gated_on_their_checks():
+    old = _ungraded(0)
+    assert not old.card.columns
+
+    def gated(new, *require):
+        return compare(old, new, Rule(margin=10, require=list(require)))
+
+    same = gated(_ungraded(0), "in_korean>=99%")
+    assert (same.gate.result, same.main_score) == ("pass", "all_checks")
+    assert "accuracy" not in same.scores and same.gate.reasons[-1].code == "by_checks"
+    assert gated(old, "accuracy>=0.5").gate.result == "inconclusive"
+    assert gated(_ungraded(1, "Please try again."), "in_korean>=99%").gate.result == "fail"
+    for reply in ("", "Please try again."):
+        worse = gated(_ungraded(30, reply))
+        assert (worse.gate.result, worse.difference) == ("fail", -0.5)

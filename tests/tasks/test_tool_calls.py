@@ -13,7 +13,7 @@ from koeval.data.own.layout import Mapping
 from koeval.data.own.reader import parse_questions
 from koeval.errors import InputError
 from koeval.questions import ONLY
-from koeval.replies import Reply
+from koeval.replies import Reply, with_unique_ids
 from koeval.tasks.cases import CasesTask
 from tests.support.data import REAL, as_csv, needs_real_data
 
@@ -325,3 +325,14 @@ def test_functionchats_requests_are_cases_that_its_own_calls_pass():
     assert sum(score(q, reply(*truth)).value for q, truth in calling) == len(calling) == 670
     assert not any(score(q, Reply("네")).value for q, _ in calling)
     assert parse(write_sheet(cases, (), False, "jsonl")) == cases
+
+
+def test_a_calls_id_is_one_that_mistral_takes():
+    call = {"id": "random_id", "name": "get", "arguments": "{}"}
+    called, result = with_unique_ids(
+        [
+            {"role": "assistant", "content": "", "tool_calls": [call]},
+            {"role": "tool", "content": "1", "tool_call_id": "random_id"},
+        ]
+    )
+    assert called["tool_calls"][0]["id"] == result["tool_call_id"] == "call00001"

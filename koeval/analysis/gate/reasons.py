@@ -273,6 +273,12 @@ def _on_todays_cases(pairs: Pairs) -> Phrase:
 
 def _run_again(run: RunFacts, today: Protocol) -> Phrase:
     """On today's cases, paying only for what has changed where the replies are at hand."""
+    if run.model.startswith("log:"):
+        return say(
+            "gate.same_log_questions",
+            "Score logs of the same questions, or hold one alone to --require by comparing it "
+            "with itself.",
+        )
     # A set of choices that gains an open case is asked in another way.
     may_reuse = run.has_replies and run.protocol.task == today.task
     how = f"--reuse {run.run_id}" if may_reuse else f"--model {run.model}"

@@ -5,13 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from koeval.data.own.layout import Layout, Mapping
-from koeval.data.own.names import LOG_COLUMNS, REFERENCES, REPLIES, own_name
+from koeval.data.own.names import LOG_COLUMNS, MAYBE_LOG_COLUMNS, REFERENCES, REPLIES, own_name
 from koeval.data.tables.table import Table
-from koeval.errors import some
+from koeval.errors import InputError, some
 from koeval.phrases import Phrase, joined, say
 from koeval.questions import Question
 
 SPREADSHEET_ERROR = re.compile(r"#(?:REF!|NAME\?|VALUE!|DIV/0!|NUM!|NULL!|N/A|SPILL!)")
+_SCORE_INSTEAD = say(
+    "sheet.score_instead", "To grade those answers instead, use `koeval score`."
+).in_console("")
 
 
 def doubts_about(rows: Sequence[tuple[int, Question]]) -> list[Phrase]:
@@ -73,17 +76,33 @@ def like_a_log(
     """Its answers are then what a system said, and may be wrong."""
     names = list(map(own_name, table.header))
     is_named = layout.answer is not None and names[layout.answer] in (*REFERENCES, "reference")
-    if is_named or mapping.answer_column or not set(names).isdisjoint(REPLIES):
+    has_replies = not set(names).isdisjoint(REPLIES)
+    if is_named or mapping.answer_column or (has_replies and layout.answer is not None):
         return []
-    if set(names).isdisjoint(LOG_COLUMNS) or not any(each.reference for each in questions):
+    signs = [n for n, name in enumerate(names) if name in (*LOG_COLUMNS, *REPLIES)]
+    signs = [n for n in signs if n not in layout.used]
+    if not any(each.reference for each in questions):
+        return []
+    # Somebody who wrote how to score the rows has made cases of them.
+    if signs and (layout.scoring, layout.rubric) == (None, None) and not layout.criteria:
+        cause = say(
+            "sheet.is_a_log",
+            "{name} has the column {heading} as a log does, and a logged answer may be wrong.",
+            name=table.name,
+            heading=table.header[signs[0]],
+        )
+        confirm = say(
+            "sheet.answers_are_right",
+            "If its answers are the right ones, remove that column, or name theirs with "
+            "--answer-column.",
+        )
+        raise InputError(cause, joined([confirm, _SCORE_INSTEAD]))
+    if not signs and set(names).isdisjoint(MAYBE_LOG_COLUMNS):
         return []
     doubt = say(
         "sheet.like_a_log", "This looks like a log, and its answers were taken as the right ones."
     )
-    remedy = say(
-        "sheet.score_instead", "To grade those answers instead, use `koeval score`."
-    ).in_console("")
-    return [joined([doubt, remedy])]
+    return [joined([doubt, _SCORE_INSTEAD])]
 
 
 def _few_groups(questions: Sequence[Question]) -> list[Phrase]:

@@ -15,7 +15,7 @@ from koeval.data.own.names import LATENCIES, NAMES, REPLIES, own_name
 from koeval.data.own.reader import questions_of
 from koeval.data.own.tools import read_calls
 from koeval.data.tables import read_table
-from koeval.data.tables.nested import cell_text, field, json_of, value_of
+from koeval.data.tables.nested import field, json_of, pick, value_of
 from koeval.data.tables.table import Cell, Nested, Table, as_cell, column_key
 from koeval.errors import InputError, some, suggest
 from koeval.phrases import Phrase, say
@@ -29,6 +29,8 @@ _RETRIEVED = (
     *("retrieveddocuments", "contexts", "passages", "documents", "sourcedocuments", "sources"),
     *("검색결과", "검색문서"),
 )
+_TEXTS = ("output", "answer", "reply", "response", "text", "content", "result", "답변")
+_SAID, _THINKING = ("message", "function_call"), ("thinking", "redacted_thinking")
 _CALLS = ("toolcalls", "toolscalled", "도구호출")
 _NOTHING = ("", "none", "null", "nan", "없음")
 
@@ -62,6 +64,8 @@ def read_log(
 ) -> Log:
     table = read_table(content, name, columns.is_header, columns.sheet)
     named = filter(None, (columns.reply_column, columns.retrieved_column, columns.calls_column))
+    if not columns.question_column and "input" not in map(column_key, table.header):
+        table.header[:] = ["input" if each == "request" else each for each in table.header]
     table = with_fields(table, columns.question_column, [*columns.columns, *named])
     reply = _reply_column(table, columns)
     passages = _column(table, columns, columns.retrieved_column, _RETRIEVED)
@@ -76,6 +80,9 @@ def read_log(
             said = said if reply is None else _reply_in(cells[reply], said)
             if calls is not None:
                 said = replace(said, tool_calls=_calls_in(cells[calls]))
+        except ConversationError as error:
+            flaws.append(say("sheet.row", "row {number}: {flaw}", number=number, flaw=str(error)))
+            continue
         except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
             flaw = say("log.not_calls", "its tool calls are not JSON with a name and arguments")
             flaws.append(say("sheet.row", "row {number}: {flaw}", number=number, flaw=flaw))
@@ -98,7 +105,8 @@ def read_log(
                 "log.name_columns", "Name their columns with --question-column and --reply-column."
             ).in_console(""),
         )
-    parsed = questions_of(Table(name, cases.header, list(rows)), columns, may_quote, flaw_of_case)
+    cases = Table(name, cases.header, list(rows))
+    parsed = questions_of(cases, columns, may_quote, flaw_of_case, is_log=True)
     # A log asks the same thing many times, and seldom knows the right answer.
     warnings = [each for each in parsed.warnings if not _is_usual(each)]
     if blank:
@@ -116,12 +124,36 @@ def read_log(
     log = Log(parsed.questions, replies[: len(parsed.questions)], warnings, headings)
     if not columns.answer_column:
         _refuse_copies(log, name)
+    if reply is not None and not columns.reply_column:
+        _refuse_wrapped(log, name)
     return log
+
+
+def _refuse_wrapped(log: Log, name: str) -> None:
+    """Graded whole, the object would fail `exact`, and escape the scores of its Korean."""
+    heading = log.headings["reply"]
+    for question, reply in zip(log.questions, log.replies, strict=True):
+        value = None if question.method in ("json", "schema") else value_of(reply.text)
+        if found := [each for each in _TEXTS if isinstance(field(value, each), str)]:
+            cause = say(
+                "log.wrapped",
+                "In {name}, the column {heading} holds objects.",
+                name=name,
+                heading=heading,
+            )
+            remedy = say(
+                "log.name_field",
+                "Give --reply-column {heading}.{part} to grade that field, or --reply-column "
+                "{heading} to grade the whole.",
+                heading=heading,
+                part=found[0],
+            ).in_console("")
+            raise InputError(cause, remedy)
 
 
 def _is_usual(warning: Phrase) -> bool:
     first = warning.arguments.get("0", warning)
-    usual = ("rows_same_question", "rows_no_answer", "columns_kept", "like_a_log")
+    usual = ("rows_same_question", "rows_same_but_columns", "rows_no_answer", "columns_kept")
     return getattr(first, "code", "").removeprefix("sheet.") in usual
 
 
@@ -173,8 +205,12 @@ def _reply_column(table: Table, columns: LogColumns) -> int | None:
         assert place is not None
         return None if any(holds_messages(cells, place) for _, cells in table.rows) else place
     found = _found(table, columns, REPLIES)
-    if not found and all(own_name(each) not in NAMES["messages"] for each in table.header):
+    if not found:
+        has_messages = any(own_name(each) in NAMES["messages"] for each in table.header)
         found = _found(table, columns, _ANSWERS)
+        if whole := [n for n in found if any(_turns_in(value_of(c[n])) for _, c in table.rows)]:
+            return whole[0]
+        found = [] if has_messages else found
     found = [n for n in found if set(found).isdisjoint(fields_of(table, n))]
     if len(found) > 1:
         cause = say(
@@ -205,27 +241,32 @@ def _without_last_reply(cells: list[Cell], layout: Layout) -> tuple[list[Cell], 
     place = layout.question if holds_messages(cells, layout.question) else layout.messages
     if place is None:
         return cells, Reply()
-    given = value_of(cells[place])
+    try:
+        cells[place], reply = _last_reply(cells[place])
+    except ConversationError:
+        # Reading the case tells of it.
+        return cells, Reply()
+    return cells, reply
+
+
+def _last_reply(cell: Cell) -> tuple[Cell, Reply]:
+    """A conversation up to the user's last turn, and all that follows it."""
+    given = value_of(cell)
     last = given[-1] if isinstance(given, list) and given else None
     # No conversation may hold an empty message, but a log may.
     is_empty = not any(field(last, name) for name in ("content", "tool_calls", "function_call"))
     if is_empty and field(last, "role") == "assistant":
-        cells[place] = as_cell(given[:-1])
-    try:
-        said = read_conversation(as_written(cells, place))
-    except ConversationError:
-        # Reading the case tells of it.
-        return cells, Reply()
+        cell = as_cell(given[:-1])
+    said = read_conversation(as_written([cell], 0))
     # An agent's calls and their results come before its last words.
     end = len(said)
     while end and said[end - 1]["role"] != "user":
         end -= 1
     own = [each for each in said[end:] if each["role"] == "assistant"]
     if not own:
-        return cells, Reply()
-    cells[place] = json.dumps(said[:end], ensure_ascii=False)
+        return cell, Reply()
     results = tuple(each["content"] for each in said[end:] if each["role"] == "tool")
-    return cells, Reply(
+    return json.dumps(said[:end], ensure_ascii=False), Reply(
         "\n\n".join(filter(None, (each["content"] for each in own))),
         tool_calls=tuple(call for each in own for call in each.get("tool_calls", ())),
         context=_passages_in(as_cell(field(last, "context"))) or results,
@@ -233,10 +274,32 @@ def _without_last_reply(cells: list[Cell], layout: Layout) -> tuple[list[Cell], 
 
 
 def _reply_in(cell: Cell, said: Reply) -> Reply:
-    if field(value := value_of(cell), "role") != "assistant":
+    """A log may keep all that an API returned, around the reply."""
+    value = value_of(cell)
+    if isinstance(value, dict) and len(value) == 1 and field(field(value, "error"), "message"):
+        return Reply()
+    choice = pick(value, ["choices", "0"])
+    if field(choice, "finish_reason") == "length" or field(value, "stop_reason") == "max_tokens":
+        said = replace(said, ending="length")
+    if not (turns := _turns_in(value)):
         return replace(said, text=as_written([cell], 0))
-    calls = _calls_in(as_cell(field(value, "tool_calls")))
-    return replace(said, text=cell_text(as_cell(field(value, "content"))), tool_calls=calls)
+    _, own = _last_reply(as_cell([{"role": "user", "content": "?"}, *turns]))
+    context = own.context or said.context
+    return replace(said, text=own.text, tool_calls=own.tool_calls, context=context)
+
+
+def _turns_in(value: Any) -> list[Any]:
+    """The messages of an API's response, without its thinking. None in any other value."""
+    if field(value, "object") == "response":
+        said = [each for each in field(value, "output") or () if field(each, "type") in _SAID]
+        return said or [{"role": "assistant"}]
+    held = pick(value, ["choices", "0", "message"]) or field(value, "messages", "message") or value
+    *earlier, last = held if isinstance(held, list) and held else [held]
+    if field(last, "role") != "assistant":
+        return []
+    if isinstance(parts := field(last, "content"), list):
+        last = last | {"content": [each for each in parts if field(each, "type") not in _THINKING]}
+    return [*earlier, last]
 
 
 def _calls_in(cell: Cell) -> tuple[ToolCall, ...]:

@@ -26,9 +26,16 @@ REPLIES = (
     *("modelanswer", "generatedanswer", "botanswer", "응답", "모델답변", "챗봇답변"),
 )
 LATENCIES = ("latencyms", "responsetimems", "durationms", "latencys", "latencyseconds")
-LOG_COLUMNS = (
-    *(*LATENCIES, "latency", "timestamp", "ts", "createdat", "model", "userid", "sessionid"),
-    *("requestid", "traceid", "conversationid", "toolcalls", "일시", "시각", "상담일시"),
+LOG_COLUMNS = (*LATENCIES, "latency", "timestamp", "ts", "requestid", "traceid", "일시", "상담일시")
+# A set may have these too, as notes or to fill a placeholder.
+MAYBE_LOG_COLUMNS = (
+    "createdat",
+    "model",
+    "userid",
+    "sessionid",
+    "conversationid",
+    "toolcalls",
+    "시각",
 )
 
 NAMES = {

@@ -56,7 +56,11 @@ def parse_questions(
 
 
 def questions_of(
-    table: Table, mapping: Mapping, may_quote: bool, flaw_of_case: Callable[[Question], str | None]
+    table: Table,
+    mapping: Mapping,
+    may_quote: bool,
+    flaw_of_case: Callable[[Question], str | None],
+    is_log: bool = False,
 ) -> Parsed:
     name = table.name
     marked = take_marks(table)
@@ -100,7 +104,9 @@ def questions_of(
     ids = ids or [str(number) for number in range(1, len(questions) + 1)]
     return Parsed(
         [q if q.id == id_ else replace(q, id=id_) for q, id_ in zip(questions, ids, strict=True)],
-        warnings + doubts_about(rows) + like_a_log(table, layout, mapping, questions),
+        warnings
+        + doubts_about(rows)
+        + ([] if is_log else like_a_log(table, layout, mapping, questions)),
         has_ids,
         {id_ for id_, (number, _) in zip(ids, rows, strict=True) if number in (marked or ())},
     )

@@ -36,7 +36,7 @@ _ONE_CRITERION = """\
 # Their answer cell holds a pattern or a schema, which would mislead a judge.
 _NO_GOOD_ANSWER = ("regex", "json", "schema")
 _LONGEST_REASON = 2000
-_CALLS_WANTED, _CALLS_MADE = "calls wanted", "calls made"
+_CALLS_WANTED, _CALLS_MADE, _UNCHECKED = "calls wanted", "calls made", "calls unchecked"
 
 
 class CasesScorer(JudgedScorer):
@@ -133,8 +133,9 @@ class CasesScorer(JudgedScorer):
             return unmasked
         if question.method == TOOL:
             return score_calls(question, reply)
-        # An application has run its tools by the time that it answers.
-        is_waiting = question.tools and reply.tool_calls and self.protocol.app_inputs is None
+        # An application has run its tools by the time that it answers, and a log has the results.
+        lacks_results = len(reply.tool_calls) > len(reply.context)
+        is_waiting = question.tools and lacks_results and self.protocol.app_inputs is None
         if is_waiting and not question.expected_call:
             # Words before a call are no answer yet, and must not outscore a call with none.
             return score_without_answer(replace(reply, text=""), "tool-call")
@@ -170,6 +171,10 @@ class CasesScorer(JudgedScorer):
             counts[_CALLS_WANTED] = sum(each.reply.ending == "stop" for each in answers)
         if called := sum(bool(each.reply.tool_calls) for each in answers):
             counts[_CALLS_MADE] = called
+            if not answers[0].question.expected_call:
+                counts[_UNCHECKED] = sum(
+                    bool(e.reply.tool_calls) and e.outcome == "correct" for e in answers
+                )
         return {**super().sums(answers), **counts}
 
     def findings(self, sums: Sums) -> Findings:
@@ -194,6 +199,14 @@ class CasesScorer(JudgedScorer):
                     "a judge, or with a regex if any mention will do.",
                     count=count,
                     reason=NEEDS_JUDGE,
+                )
+            )
+        if sums.get(_UNCHECKED):
+            found.warnings.append(
+                say(
+                    "tools.unchecked",
+                    "Some correct replies called a tool where the case names no call. To fail a "
+                    "wrong call, fill in expected_call.",
                 )
             )
         if sums.get(_CALLS_WANTED) and not sums.get(_CALLS_MADE):

@@ -11,11 +11,11 @@ import zlib
 
 import pandas as pd
 import pytest
+from azure.core.exceptions import ResourceNotFoundError
 from azure.data.tables import TableServiceClient
 from azure.storage.blob import BlobServiceClient
 
 import koeval
-from koeval.errors import KoevalError
 from tests.support.app import problem
 from tests.support.endpoint import completion
 from tests.support.logs import personal_value
@@ -91,7 +91,9 @@ def all_stored(connection):
     with BlobServiceClient.from_connection_string(connection) as blobs:
         for container in (blobs.get_container_client(c.name) for c in blobs.list_containers()):
             for blob in container.list_blobs():
-                yield unpacked(container.download_blob(blob.name, decompress=False).readall())
+                # The app may still be clearing up after the run.
+                with contextlib.suppress(ResourceNotFoundError):
+                    yield unpacked(container.download_blob(blob.name, decompress=False).readall())
 
 
 def test_a_large_log_is_scored_and_no_planted_number_gets_anywhere(
@@ -150,8 +152,7 @@ def test_a_log_is_a_run_like_any_other(start_app, endpoint, tmp_path):
         assert client.leaderboard().empty
         for page in ("", "runs", "runs/log-old", "leaderboard"):
             assert app.http.get(f"{app.host.url}/{page}").status_code == 200, page
-        with pytest.raises(KoevalError, match="no accuracy to compare"):
-            client.compare(free, free)
+        assert client.compare(free, free).scores["all_checks"].base == 0.75
         private = client.score(frame, "closed", private=True)
         assert private.scores["in_korean"].mean == 1
         problem(app.http.get(f"runs/{private.run_id}/failures"), 403)
