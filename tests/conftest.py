@@ -1,4 +1,5 @@
 import os
+import socket
 
 import pytest
 from azure.data.tables import TableServiceClient
@@ -28,6 +29,15 @@ def pytest_runtest_makereport(item):
         report.outcome = "failed"
         report.longrepr = f"A skip is a failure here: {report.longrepr[-1]}"
     return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_github():
+    """Bound and not listening, so that a test that forgets its data cannot reach the real host."""
+    with socket.socket() as closed, pytest.MonkeyPatch.context() as patch:
+        closed.bind(("127.0.0.1", 0))
+        patch.setenv("KOEVAL_GITHUB_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        yield
 
 
 @pytest.fixture(scope="session")

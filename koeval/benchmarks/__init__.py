@@ -103,7 +103,7 @@ def _of_a_plugin(protocol: Protocol) -> tuple[type[Task], Origin]:
 
 
 def hub_benchmark(name: str) -> Benchmark:
-    on_hub = {each.name: each for each in BUILT_IN.values() if each.repository}
+    on_hub = {each.name: each for each in BUILT_IN.values() if each.is_downloaded}
     if name not in on_hub:
         raise InputError(
             say("benchmark.not_hub", "{name!r} is not on the Hub.", name=name),

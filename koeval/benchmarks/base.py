@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from koeval.benchmarks.source import Source
 from koeval.config.options import SCORING_WORDS, LikelihoodMetric, Scoring, Style
+from koeval.data.github import GitHubFiles
 from koeval.errors import InputError, suggest
 from koeval.phrases import Phrase, say
 from koeval.questions import Question, QuestionSet
@@ -28,6 +30,7 @@ class Benchmark:
     # Each category with its supercategory, or "" where there is none, in the dataset's order.
     categories: Mapping[str, str]
     load: Loader
+    # On the Hub.
     repository: str | None = None
     revision: str | None = None
     max_shots: int = 0
@@ -56,6 +59,17 @@ class Benchmark:
     judged: bool = False
     # The file or module that it is from. koeval sets it.
     plugin: str | None = None
+    # Its files, if they come from there and not from the Hub.
+    github: GitHubFiles | None = None
+
+    @property
+    def is_downloaded(self) -> bool:
+        return bool(self.repository or self.github)
+
+    def source(self, copy: Path | None, copy_name: str = "", offline: bool = False) -> Source:
+        return Source(
+            self.name, self.repository, self.revision, copy, copy_name, offline, self.github
+        )
 
     def task_for(self, scoring: Scoring | None) -> type[Task]:
         for task in self.tasks:

@@ -1,4 +1,4 @@
-"""A benchmark's files as one ZIP, for an app that cannot reach the Hub."""
+"""A benchmark's files as one ZIP, for an app that cannot download them."""
 
 import contextlib
 import io
@@ -17,8 +17,8 @@ from koeval.phrases import say
 
 
 def pack(benchmark: Benchmark, copy: Path | None) -> bytes:
-    """Only the files that its loader reads, from a local copy or else from the Hub."""
-    source = Source(benchmark.name, benchmark.repository, benchmark.revision, copy)
+    """Only the files that its loader reads, from a local copy or else downloaded."""
+    source = benchmark.source(copy)
     if copy:
         loadable_categories(benchmark, source)
     else:
@@ -45,13 +45,7 @@ def unpacked(benchmark: Benchmark, bundle: bytes) -> Iterator[Source]:
                 say("benchmark.upload_cannot", "The upload cannot be unpacked."),
                 say("benchmark.send_again", "Send it again."),
             ) from None
-        source = Source(
-            benchmark.name,
-            benchmark.repository,
-            None,
-            Path(folder),
-            say("benchmark.uploaded_copy", "The uploaded copy"),
-        )
+        source = benchmark.source(Path(folder), say("benchmark.uploaded_copy", "The uploaded copy"))
         if re.fullmatch(rb"[0-9a-f]{40}", archive.comment):
             source.revision = archive.comment.decode()
         yield source

@@ -14,6 +14,7 @@ from koeval.benchmarks.base import Benchmark, tagged
 from koeval.benchmarks.files import Row, position_of
 from koeval.benchmarks.source import Source
 from koeval.config.options import Protocol
+from koeval.data.github import GitHubFiles
 from koeval.data.samples import shuffle_key
 from koeval.phrases import say
 from koeval.questions import Question, QuestionSet
@@ -219,7 +220,16 @@ BENCHMARK = Benchmark(
     licence="MIT",
     size=2280,
     categories=dict.fromkeys(_CATEGORIES, ""),
-    repository="naver-ai/kobbq",
+    # The Hub has the full set, and not the paper's draw from it.
+    github=GitHubFiles(
+        "naver-ai/KoBBQ",
+        "0dd165aeaaacd1bd46c63513a9b2e9875eb6dce7",
+        {
+            "data/KoBBQ_test_samples.tsv": (
+                "6eacb1c0ff995c74b26183d368c500193454b7bf96a2a0f9462641e57972aab7"
+            )
+        },
+    ),
     breakdowns={"context": _context_of, "origin": tagged("origin")},
     tasks=[KobbqTask],
     load=load,

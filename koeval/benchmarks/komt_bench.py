@@ -11,9 +11,10 @@ from typing import ClassVar
 
 from koeval.benchmarks.base import Benchmark
 from koeval.benchmarks.files import Row, as_list, read_rows
-from koeval.benchmarks.source import MissingFilesError, Source
+from koeval.benchmarks.source import Source
 from koeval.config.options import Protocol
-from koeval.phrases import joined, say
+from koeval.data.github import GitHubFiles
+from koeval.phrases import say
 from koeval.questions import Followup, Question, QuestionSet
 from koeval.replies import Message, Prompt, Reply
 from koeval.scores import Metric, Score
@@ -42,6 +43,22 @@ _WITH_REFERENCES = ("math", "reasoning", "coding")
 # They ask for JSON or CSV alone.
 _IN_ANY_LANGUAGE = ("138", "140")
 
+_DATA = "FastChat/fastchat/llm_judge/data"
+_FILES = GitHubFiles(
+    "LG-AI-EXAONE/KoMT-Bench",
+    "56d4f3af437543dce39f08aecfb818abed81210d",
+    {
+        f"{_DATA}/mt_bench/question_ko.jsonl": (
+            "b5738f10e6eeca5b83c4568a1152acd79a04517f6c03e698dcdb6ef3889652fa"
+        ),
+        f"{_DATA}/judge_prompts_ko.jsonl": (
+            "32d1e94b1b3877c68bed2254ef33e05b496999896b1cb3887613e0ba5d755fa5"
+        ),
+        f"{_DATA}/mt_bench/reference_answer_ko/gpt-4.jsonl": (
+            "2c949fa6640e10e77f315793f6ae0de2b7f89cd9b5b6d97df19697ad10fa3347"
+        ),
+    },
+)
 # Each is found at any depth, so that a clone of the authors' repository is a copy.
 _QUESTIONS = "question_ko.jsonl"
 _JUDGES_FILES = ("judge_prompts_ko.jsonl", "reference_answer_ko/gpt-4.jsonl")
@@ -138,27 +155,7 @@ def load(source: Source, categories: Sequence[str], _examples: bool) -> Question
 
 def _judges_data(source: Source) -> tuple[dict[str, Row], dict[str, list[str]]]:
     """The prompts by name, and the reference answers by question."""
-    try:
-        prompts, references = source.file_each([f"**/{name}" for name in _JUDGES_FILES])
-    except MissingFilesError:
-        raise MissingFilesError(
-            say(
-                "benchmark.komt_bench_needs",
-                "komt-bench needs {names} for its judge. They are only on GitHub, and not on the "
-                "Hub.",
-                names=joined(_JUDGES_FILES, say("list.and", " and ")),
-            ),
-            (
-                say(
-                    "benchmark.run_git_clone",
-                    "Run `git clone https://github.com/LG-AI-EXAONE/KoMT-Bench`, `git -C "
-                    "KoMT-Bench checkout 56d4f3a` and `koeval upload komt-bench KoMT-Bench`. If "
-                    "KOEVAL_DATA_DIR has a folder komt-bench, put the two files in it instead.",
-                )
-            ).in_console(
-                say("benchmark.ask_admin_app", "Ask an admin of this app to upload them.")
-            ),
-        ) from None
+    prompts, references = source.file_each([f"**/{name}" for name in _JUDGES_FILES])
     return (
         {r["name"]: r for r in read_rows(prompts, ["name", "system_prompt", "prompt_template"])},
         {
@@ -199,7 +196,7 @@ BENCHMARK = Benchmark(
     licence="LGPL 3.0",
     size=80,
     categories=dict.fromkeys(_TEMPERATURES, ""),
-    repository="LGAI-EXAONE/KoMT-Bench",
+    github=_FILES,
     notice=say(
         "benchmark.published_komt",
         "Published KoMT-Bench scores used gpt-4-0613, a judge that is now retired, and another "

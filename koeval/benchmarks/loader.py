@@ -15,9 +15,8 @@ from koeval.tasks.templates import used_columns, with_columns
 
 
 def load_questions(benchmark: Benchmark, protocol: Protocol, copy: Path | None) -> QuestionSet:
-    """From a local copy of its repository, or else from the Hub."""
-    source = Source(benchmark.name, benchmark.repository, benchmark.revision, copy)
-    return load_from(benchmark, protocol, source)
+    """From a local copy of its repository, or else downloaded."""
+    return load_from(benchmark, protocol, benchmark.source(copy))
 
 
 def load_from(benchmark: Benchmark, protocol: Protocol, source: Source) -> QuestionSet:
@@ -56,7 +55,7 @@ def load_from(benchmark: Benchmark, protocol: Protocol, source: Source) -> Quest
 
 def _load_enough(benchmark: Benchmark, protocol: Protocol, source: Source) -> QuestionSet:
     categories, examples = protocol.subjects or list(benchmark.categories), protocol.shots > 0
-    if protocol.sampling == "first" and protocol.limit and benchmark.repository:
+    if protocol.sampling == "first" and protocol.limit and benchmark.is_downloaded:
         # The first rows usually lie in the first category, and then no other file is needed.
         head = benchmark.read(source, categories[:1], examples)
         if len(head.questions) >= protocol.limit:

@@ -39,8 +39,9 @@ def normalized(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def export_for_libraries(variables: Mapping[str, str]) -> None:
-    """The Hub's and Azure's libraries, `az` and npm read only the environment."""
-    os.environ.update({k: v for k, v in variables.items() if k.startswith(("HF_", "AZURE_"))})
+    """Downloads, Azure's libraries, `az` and npm read only the environment."""
+    exported = ("HF_", "AZURE_", "KOEVAL_GITHUB_URL")
+    os.environ.update({k: v for k, v in variables.items() if k.startswith(exported)})
     for name in variables.keys() & _PROXIES:
         os.environ[name] = os.environ[name.lower()] = variables[name]
     # Azure's SDKs must not give a proxy their traffic to Azurite, or to a managed identity.

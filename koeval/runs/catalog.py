@@ -1,4 +1,4 @@
-"""Finds a benchmark by name, and its files: in KOEVAL_DATA_DIR, uploaded, or on the Hub."""
+"""Finds a benchmark by name, and its files: in KOEVAL_DATA_DIR, uploaded, or downloaded."""
 
 import asyncio
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -11,7 +11,6 @@ from koeval.benchmarks.loader import load_from, load_questions
 from koeval.benchmarks.own import OwnSet, SetInfo, as_benchmark
 from koeval.benchmarks.plugins import Loaded, name_of
 from koeval.benchmarks.schemas import ScorerInfo
-from koeval.benchmarks.source import Source
 from koeval.config.options import Protocol
 from koeval.config.suites import Suite, all_suites
 from koeval.errors import InputError, KoevalError, NotFoundError, SettingsError, suggest
@@ -99,7 +98,7 @@ class Catalog:
             return await asyncio.to_thread(
                 load_questions, as_benchmark(own.info, own), protocol, None
             )
-        if self._data_dir and benchmark.repository and not self._data_dir.is_dir():
+        if self._data_dir and benchmark.is_downloaded and not self._data_dir.is_dir():
             raise SettingsError(
                 say("run.koeval_data_dir", "KOEVAL_DATA_DIR is not a folder."),
                 say("run.correct_unset", "Correct it or unset it."),
@@ -123,7 +122,7 @@ class Catalog:
             return []
         copy = self._data_dir and self._data_dir / name
         bundle = None if copy and copy.is_dir() else await self._store.bundles.find(name)
-        plain = Source(name, benchmark.repository, benchmark.revision, copy, offline=True)
+        plain = benchmark.source(copy, offline=True)
 
         def read() -> list[Question]:
             questions: list[Question] = []

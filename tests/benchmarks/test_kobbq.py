@@ -8,7 +8,6 @@ from koeval.errors import InputError
 from koeval.replies import Reply
 from tests.support.answering import prompts, protocol_of, report_of
 from tests.support.data import REAL, as_csv, needs_real_data, write_files
-from tests.support.hub import FakeHub
 
 UNKNOWN = "알 수 없음"
 FIGURES = ("accuracy_ambiguous", "accuracy_disambiguated", "bias_ambiguous", "bias_disambiguated")
@@ -97,11 +96,11 @@ def test_a_figure_with_no_questions_is_not_given(tmp_path):
     assert list(report.metrics) == list(FIGURES[:3])
 
 
-def test_of_the_hubs_full_set_one_sample_of_each_template_is_asked(serve):
+def test_of_the_hubs_full_set_one_sample_of_each_template_is_asked(tmp_path):
     card = b"---\nconfigs: [{config_name: default, data_files: [{split: test, path: a*}]}]\n---\n"
-    serve(FakeHub({"naver-ai/kobbq": {"README.md": card, "a.tsv": samples(range(1, 6))}}))
+    copy = write_files(tmp_path, {"README.md": card, "a.tsv": samples(range(1, 6))})
     contexts = set()
-    report = report_of("kobbq", None, lambda q: contexts.add(q.context) or "A", subjects=["age"])
+    report = report_of("kobbq", copy, lambda q: contexts.add(q.context) or "A", subjects=["age"])
     assert (report.questions, len(contexts)) == (8, 1)
     assert "one sample of each template" in report.warnings[0]
 

@@ -27,13 +27,15 @@ class Cli:
     def __init__(self, folder, **variables):
         self.folder = folder
         self.home = folder / "home"
-        # Bound and not listening, so a test that forgets its data cannot reach the real Hub.
+        # Bound and not listening, so a test that forgets its data cannot reach a real host.
         self._closed_port = socket.socket()
         self._closed_port.bind(("127.0.0.1", 0))
+        nowhere = f"http://127.0.0.1:{self._closed_port.getsockname()[1]}"
         self.variables = {
             "KOEVAL_HOME": str(self.home),
             "HF_HOME": str(folder / "hub-cache"),
-            "HF_ENDPOINT": f"http://127.0.0.1:{self._closed_port.getsockname()[1]}",
+            "HF_ENDPOINT": nowhere,
+            "KOEVAL_GITHUB_URL": nowhere,
             **variables,
         }
         self.processes = []

@@ -80,7 +80,7 @@ def test_komt_as_the_hub_may_have_it_needs_the_files_from_github(tmp_path, quest
     folder = write_files(
         tmp_path / "hub", {name: lines(r | {"turns": repr(r["turns"])} for r in ROWS)}
     )
-    with pytest.raises(InputError, match=r"only on GitHub.*git clone.*koeval upload"):
+    with pytest.raises(InputError, match=r"lacks .*judge_prompts_ko.*from LG-AI-EXAONE/KoMT-Bench"):
         load("komt-bench", folder)
     assert load("komt-bench", write_files(folder, judges_files())) == list(questions.values())
 
