@@ -125,7 +125,13 @@ def test_added_cases_cannot_be_passed_over_and_fail_nothing():
 
 def test_added_cases_do_not_narrow_the_margin_that_is_shown():
     decision = decide(run("old", cases(20)).card, run("new", cases(30)).card, Rule(margin=15))
-    assert (decision.cause, decision.smallest_margin > 15) == ("too_few", True)
+    assert (decision.cause, decision.smallest_margin > 15) == ("added", True)
+
+
+def test_a_small_set_is_not_blamed_for_requests_that_failed():
+    base, candidate = card(np.ones(30)), card(np.ones(30), unscored=np.arange(30) < 10)
+    assert verdict(base, candidate, Rule(margin=15)) == ("inconclusive", "unscored")
+    assert verdict(base, candidate, Rule(margin=5)) == ("inconclusive", "too_few")
 
 
 def test_cases_outside_a_sample_are_out_of_scope():

@@ -133,6 +133,13 @@ class _Trial:
         if np.isnan(tests[-1].real[pairs.sampled]).all():
             return [reasons.NONE_ANSWERED]
         if not (self._on_drop or all(self._is_within(test.real) for test in tests)):
+            # The set is large enough, if it would pass with no change in what went unmeasured.
+            unscored = pairs.grid.unscored.any(axis=0) & pairs.asked
+            whole = (
+                np.where(np.isnan(t.real) & (unscored | pairs.added), 0, t.real) for t in tests
+            )
+            if all(map(self._is_within, whole)):
+                return reasons.unmeasured(pairs, added_alone=not unscored.any())
             return self._lost_replies() + self._too_few()
         if doubted := [test for test in tests if not self._passes(test.worst)]:
             paired = (np.where(pairs.paired, test.worst, np.nan) for test in doubted)
