@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 # Pydantic's `context` for writing a record. In other JSON, a phrase is its English.
 STORED = {"phrases": "whole"}
 # The codes of phrases that only hold others.
-JOINED, EITHER, OPTION = "joined", "either", "option"
+JOINED, EITHER, OPTION, SCORE = "joined", "either", "option", "score"
 
 
 class Phrase(str):
@@ -79,6 +79,11 @@ def joined(parts: Iterable[str | None], separator: str = " ") -> Phrase:
 def option(name: str, text: str) -> Phrase:
     """`text` is a flag or the name of a field. The console gives its label instead."""
     return Phrase(text, OPTION, {"name": name})
+
+
+def score_name(name: str) -> Phrase:
+    """As `--require` takes it. A page gives its label instead."""
+    return Phrase(name, SCORE, {"name": name})
 
 
 def edited(phrase: str, text: str) -> str:

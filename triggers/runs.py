@@ -26,7 +26,7 @@ from koeval.runs.portable.export import export
 from koeval.runs.portable.restore import import_file
 from koeval.runs.reask import reask
 from koeval.runs.request import ImportQuery, ReaskRequest, RescoreRequest, ResumeRequest, RunRequest
-from koeval.runs.rescore import rescore
+from koeval.runs.rescore import estimate_rescore, rescore
 from koeval.runs.reuse import draft_reusing
 from koeval.runs.score_query import ScoreQuery
 from koeval.runs.services import Services
@@ -137,15 +137,22 @@ async def get_answers(services: Services, id: str, query: AnswersQuery) -> Answe
         return await answers_page(services.store, run, query, partial(with_questions, services))
 
 
-@router.route("POST /runs/{id}/rescore", "Score the replies again, as a new run", {201: RunStatus})
+@router.route(
+    "POST /runs/{id}/rescore",
+    "Score the replies again, as a new run",
+    {201: RunStatus, 200: Estimates},
+)
 async def rescore_run(
     services: Services,
     orchestrations: control.Orchestrations,
     api_url: str,
     id: str,
     body: RescoreRequest,
-) -> RunStatus:
-    run = await rescore(services, orchestrations, await lookup.find(services, id), body)
+) -> RunStatus | Estimates:
+    source = await lookup.find(services, id)
+    if body.dry_run:
+        return Estimates(estimates=[await estimate_rescore(services, source, body)])
+    run = await rescore(services, orchestrations, source, body)
     return await status_of(services, run, api_url)
 
 

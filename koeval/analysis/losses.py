@@ -10,8 +10,10 @@ from koeval.tasks.retrieval import RETRIEVED
 _MOST_NAMED = 10
 _NO_DOCUMENT = say(
     "report.no_document_found",
-    "No expected document was found in any case. If the retriever works, its passages lack the "
-    "ids, titles or texts that the cases name.",
+    "No expected document was found in any case. Either the retriever is broken, or its passages "
+    "lack the ids, titles or texts that the cases name. Compare the passages with "
+    "expected_documents. The _CONTEXT setting can rename their fields: "
+    "`hits[*].{{id: no, text: body}}`.",
 )
 _NO_PASSAGES = say(
     "report.no_passages",
@@ -36,13 +38,11 @@ class Losses(BaseModel):
     unknown: LostCases
 
 
-def losses_of(summary: Summary) -> Losses | None:
+def losses_of(summary: Summary, base_found_them: bool) -> Losses | None:
     if not (RETRIEVED in summary.scores and summary.scores[RETRIEVED].known):
         return None
     lost = summary.lost
-    outcomes = summary.overall.outcomes
-    # Mostly right with no document found: more likely, the documents are not recognised.
-    if nothing_found(summary) and 2 * outcomes["correct"] >= outcomes.total():
+    if nothing_found(summary, base_found_them) and not base_found_them:
         lost = {"unknown": [id_ for ids in lost.values() for id_ in ids]}
     ordered = {stage: sorted(lost.get(stage, ()), key=_in_order) for stage in Losses.model_fields}
     return Losses(**{name: LostCases(count=len(ids), ids=ids) for name, ids in ordered.items()})
@@ -52,12 +52,14 @@ def _in_order(id_: str) -> tuple[int, str]:
     return len(id_), id_
 
 
-def nothing_found(summary: Summary) -> list[Phrase]:
+def nothing_found(summary: Summary, base_found_them: bool) -> list[Phrase]:
     """A wrong path or another kind of name looks just like a retriever that finds nothing."""
     found = summary.scores.get(RETRIEVED)
     if not (found and found.known) or found.total:
         return []
-    return [_NO_DOCUMENT if summary.with_passages else _NO_PASSAGES]
+    if not summary.with_passages:
+        return [_NO_PASSAGES]
+    return [] if base_found_them else [_NO_DOCUMENT]
 
 
 def losses_notices(losses: Losses | None) -> list[Phrase]:

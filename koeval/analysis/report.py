@@ -123,6 +123,8 @@ def build_report(run: Run, summary: Summary) -> Report:
         usage[role] = total_usage(paid, run.prices.get(role), kept.get(role))
     if (reused := _reused(run)) and "model" in probed:
         reused.probe_cost = total_usage(probed["model"], run.prices.get("model")).cost
+    decision = run.against and run.against.decision
+    base_found_them = bool(decision and any(r.code == "retrieval" for r in decision.reasons))
     report = Report(
         **run.model_dump(include=set(Report.model_fields) - {"notices"}),
         imported=run.imported,
@@ -143,7 +145,7 @@ def build_report(run: Run, summary: Summary) -> Report:
         scores=named_scores(summary, findings.metrics or {}, scorer.meaning),
         letters=findings.letters,
         stability=findings.stability,
-        losses=losses_of(summary),
+        losses=losses_of(summary, base_found_them),
         served_models=dict(summary.usage["model"].served_models.most_common()),
         usage=usage["model"],
         judge_usage=usage.get("judge"),
@@ -158,7 +160,7 @@ def build_report(run: Run, summary: Summary) -> Report:
         ],
     )
     report.notices[:0] = losses_notices(report.losses)
-    report.warnings += nothing_found(summary)
+    report.warnings += nothing_found(summary, base_found_them)
     if report.logged and summary.overall.unscored == report.questions:
         report.accuracy = report.macro_accuracy = report.ci95 = None
         report.scores[ACCURACY].mean = report.scores[ACCURACY].ci95 = None

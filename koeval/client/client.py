@@ -242,6 +242,12 @@ class Client:
         """
         return self._finish([self.start_from(run, "rescore", **options)], started_here=True)[0]
 
+    def estimate_rescore(self, run: RunLike, **options: Any) -> koeval.Estimate:
+        """Give the judge's requests and cost for `rescore`, and store nothing."""
+        body = without_none(options | {"dry_run": True})
+        found = self._for_work().json("POST", _run(run, "rescore"), body=body)
+        return read_each(koeval.Estimate, found, "estimates")[0]
+
     def reask(self, run: RunLike, max_tokens: int, **options: Any) -> koeval.Report:
         """Ask only a run's truncated questions again, as a new run, and wait for its report.
 
@@ -259,6 +265,8 @@ class Client:
         self, run: RunLike, action: Literal["resume", "rescore", "reask"], **options: Any
     ) -> koeval.RunStatus:
         """Start what `resume`, `rescore` or `reask` does, with its options, and return at once."""
+        if options.get("dry_run"):
+            raise InputError("A dry run gives no run.", "Call client.estimate_rescore.")
         found = self._for_work().json("POST", _run(run, action), body=without_none(options))
         return read(koeval.RunStatus, found)
 

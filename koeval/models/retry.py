@@ -19,7 +19,7 @@ from koeval.models.pacing.pacer import Pacer
 from koeval.models.pacing.presence import Ceilings
 from koeval.models.pacing.ticket import Ticket
 from koeval.phrases import say
-from koeval.replies import Prompt, Reply
+from koeval.replies import Prompt, Reply, Role
 
 # With the longest timeout after it, this keeps one question well inside an activity's hour.
 _MOST_SECONDS_TIMED_OUT = 400
@@ -37,7 +37,7 @@ class RetryPolicy:
 
 
 class CostCap(Protocol):
-    async def reserve(self, cost: float) -> float: ...
+    async def reserve(self, cost: float, role: Role) -> float: ...
 
     def settle(self, reserved: float, cost: float | None) -> None: ...
 
@@ -98,6 +98,7 @@ class Asker:
     may_act: bool = False
     price: Price | None = None
     cap: CostCap | None = None
+    role: Role = "model"
 
     def __post_init__(self) -> None:
         self.retrying = Waiters()
@@ -131,7 +132,7 @@ class Asker:
         sent = parameters_for(prompt, self.parameters)
         max_tokens, reserved = token_cap(sent), 0.0
         if self.cap and self.price:
-            reserved = await self.cap.reserve(self.price.worst_case(prompt, sent))
+            reserved = await self.cap.reserve(self.price.worst_case(prompt, sent), self.role)
         try:
             # Azure charges the token quota on arrival, for the prompt and all of max_tokens.
             return Permit(await self.pacer.admit(prompt.tokens + max_tokens), reserved)

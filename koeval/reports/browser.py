@@ -11,7 +11,9 @@ from koeval.questions import ONLY, Question
 from koeval.replies import call_text, message_text
 from koeval.reports.changes import answers_to, changes_in
 from koeval.reports.translation import korean_category
-from koeval.scores import DEFAULT_SCORERS, Answer
+from koeval.scores import Answer
+from koeval.tasks.built_in_scorers import BUILT_IN_SCORERS
+from koeval.tasks.retrieval import RETRIEVED
 from koeval.text.display import percent
 
 # A browser stalls on much more. The CSV report and the answers route have every row, whole.
@@ -128,16 +130,18 @@ def _further(answer: Answer) -> list[tuple[str, str]]:
     parts += [("tool_calls", call_text(call)) for call in answer.reply.tool_calls]
     parts += [("retrieved", passage) for passage in answer.reply.context]
     reasons = {**answer.score.reasons, **answer.score.errors}
-    parts += [(_heading(name, answer), f"{name}: {reason}") for name, reason in reasons.items()]
+    parts += [explained(name, reason, answer) for name, reason in reasons.items()]
     verdicts = (turn.reply.text.strip() or turn.reply.detail for turn in answer.verdicts)
     parts += [("verdict", text) for text in verdicts if text not in answer.score.reasons.values()]
     return [(name, text) for name, text in parts if text]
 
 
-def _heading(name: str, answer: Answer) -> str:
-    """A Korean score's reason is only the text that it objects to."""
+def explained(name: str, reason: str, answer: Answer) -> tuple[str, str]:
+    """With the page's word for it. A built-in score's reason is only what it objects to."""
     is_own = name in answer.score.errors or name in dict(answer.question.criteria)
-    return name if name in (*DEFAULT_SCORERS, "polite") and not is_own else "score_reason"
+    if is_own or name not in BUILT_IN_SCORERS:
+        return "score_reason", f"{name}: {reason}"
+    return "not_retrieved" if name == RETRIEVED else name, reason
 
 
 def _top_tokens(answer: Answer) -> str:

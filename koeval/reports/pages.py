@@ -11,8 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup, escape
 
+from koeval.analysis.decisions import decision_notices
 from koeval.analysis.schemas import Entry
+from koeval.phrases import score_name
 from koeval.reports import pages
+from koeval.reports.browser import explained
 from koeval.reports.translation import (
     LABELS,
     Language,
@@ -20,6 +23,7 @@ from koeval.reports.translation import (
     fill,
     korean_category,
     korean_of,
+    setting_label,
     translate,
 )
 from koeval.scores import Interval
@@ -211,6 +215,10 @@ def _environment(html: bool, language: Language | None) -> "Environment":
         pgettext=partial(_text, language),
         said=partial(_said, language),
         label=lambda name: _said(language, LABELS.get(name) or name),
+        setting_label=setting_label,
+        score_name=score_name,
+        explained=explained,
+        decision_notices=decision_notices,
         category=partial(_category, language),
         scale_around=pages.scale_around,
         cost_chart=pages.cost_chart,

@@ -8,7 +8,8 @@ from string import Formatter
 from typing import TYPE_CHECKING, Literal
 
 from koeval.benchmarks import BUILT_IN
-from koeval.phrases import EITHER, JOINED, OPTION, Phrase, say
+from koeval.phrases import EITHER, JOINED, OPTION, SCORE, Phrase, say
+from koeval.reports.terms import SCORES, SETTINGS
 from koeval.text import fold_name
 
 if TYPE_CHECKING:
@@ -86,6 +87,8 @@ def translate(text: str, language: Language, in_console: bool = False) -> str:
         return said.get("console" if in_console else "terminal", text)
     if text.code == OPTION and in_console:
         return _label(said.get("name", text), language)
+    if text.code == SCORE and text in SCORES:
+        return translate(SCORES[text], language)
     entry = _by_code().get(text.code)
     if not entry or fields_of(str(entry.id)) != said.keys():
         return text
@@ -94,6 +97,10 @@ def translate(text: str, language: Language, in_console: bool = False) -> str:
         wording = FLAG.sub(lambda flag: _label(flag[1].replace("-", "_"), language), wording)
     filled = fill(wording, said)
     return filled if len(filled) < len(wording) + _MOST_GROWTH * (len(text) + 100) else text
+
+
+def setting_label(name: str) -> str:
+    return SETTINGS.get(name) or LABELS.get(name) or name
 
 
 def korean_of(english: str, context: str | None = None) -> str:

@@ -84,6 +84,7 @@ class Askers:
             may_act=endpoint.may_act,
             price=run.prices.get(role),
             cap=self.budget,
+            role=role,
         )
 
 

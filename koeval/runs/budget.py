@@ -14,6 +14,7 @@ from typing import Self
 
 from koeval.errors import KoevalError, SettingsError, some
 from koeval.phrases import joined, say
+from koeval.replies import Role
 from koeval.storage.account import retry_storage
 from koeval.storage.cap_accounts import BatchShare, Share, Spending
 from koeval.storage.ledger import Ledger
@@ -35,20 +36,28 @@ class CapReachedError(KoevalError):
 
     @classmethod
     def at(
-        cls, run: Run, cap: float, currency: str, spending: Spending, needed: float, lost: float
+        cls,
+        run: Run,
+        role: Role,
+        cap: float,
+        currency: str,
+        spending: Spending,
+        needed: float,
+        lost: float,
     ) -> Self:
         left, most = money(max(cap - spending.total, 0), currency), money(needed, currency)
         causes = [
             say(
                 "cost.run_reached_cost",
-                "The run reached its cost limit of {cap:g} {currency}.",
+                "The run stopped to stay within its cost limit of {cap:g} {currency}.",
                 cap=cap,
                 currency=currency,
             ),
             say(
-                "cost.left_next_request",
-                "{left} is left, and the next request could cost {most} with a reply of "
-                "--max-tokens.",
+                "cost.left_longest_reply",
+                "{left} is left, and the next request could cost {most} if its reply is as long as "
+                "{flag} allows.",
+                flag="--judge-max-tokens" if role == "judge" else "--max-tokens",
                 left=left,
                 most=most,
             ).in_console(
@@ -126,7 +135,7 @@ class Budget:
         self._queue = asyncio.Lock()
         self._settled = asyncio.Event()
 
-    async def reserve(self, cost: float) -> float:
+    async def reserve(self, cost: float, role: Role = "model") -> float:
         """Waits while requests in flight may yet leave enough. The amount goes back to `settle`."""
         async with self._queue:
             while self._committed + (amount := cost + self._overrun) > self._granted:
@@ -136,7 +145,7 @@ class Budget:
                 if self._committed + amount <= self._granted:
                     continue
                 if not waiting_on_own and not self._others_may_give_back(spending):
-                    raise self._refusal(spending, amount)
+                    raise self._refusal(role, spending, amount)
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(_POLL_SECONDS):
                         await self._settled.wait()
@@ -214,9 +223,9 @@ class Budget:
         is_current = bool(self._run.shared_cap) or share.attempt == self._run.attempt
         return is_current and time.time() < share.at + _SILENT_SECONDS
 
-    def _refusal(self, spending: Spending, amount: float) -> CapReachedError:
+    def _refusal(self, role: Role, spending: Spending, amount: float) -> CapReachedError:
         return CapReachedError.at(
-            self._run, self._cap, self._currency, spending, amount, self._unconfirmed
+            self._run, role, self._cap, self._currency, spending, amount, self._unconfirmed
         )
 
 
@@ -289,9 +298,9 @@ class BatchBudget:
     def _held(self) -> float:
         return sum(job.worst_cost for job in self._ledger.jobs)
 
-    def refusal(self, needed: float) -> CapReachedError:
+    def refusal(self, role: Role, needed: float) -> CapReachedError:
         run, lost = self._run, self._ledger.lost_cost
         assert run.currency and run.limits.max_cost
         return CapReachedError.at(
-            run, run.limits.max_cost, run.currency, self._spending, needed, lost
+            run, role, run.limits.max_cost, run.currency, self._spending, needed, lost
         )

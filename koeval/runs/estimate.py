@@ -138,8 +138,11 @@ async def _of_run(services: Services, run: Run, loaded: QuestionSet) -> Estimate
     return await asyncio.to_thread(estimate_of, run, loaded, each, run.protocol.repeats)
 
 
-def estimate_of(run: Run, loaded: QuestionSet, items: Iterable[Item], times: int) -> Estimate:
-    protocol, task = run.protocol, task_for(run.protocol, loaded.examples)
+def estimate_of(
+    run: Run, loaded: QuestionSet | None, items: Iterable[Item], times: int
+) -> Estimate:
+    """With no `loaded`, the items have all their replies, and there is no first prompt."""
+    protocol, task = run.protocol, task_for(run.protocol, loaded.examples if loaded else None)
     model, judge = _Requests(protocol.parameters), _Requests(protocol.judge_parameters)
     for role in roles_to_probe(run):
         (judge if role == "judge" else model).add(probe_prompt(run), 0, 1)
@@ -147,7 +150,7 @@ def estimate_of(run: Run, loaded: QuestionSet, items: Iterable[Item], times: int
         turns, kept = [*item.given], len(item.given)
         replies = [turn.reply for turn in turns]
         prompt = task.next_prompt(item.question, replies, item.variant) if kept else item.prompt
-        while prompt:
+        while prompt and loaded:
             model.add(prompt, len(replies) - kept, times)
             replies.append(_SHORTEST_REPLY)
             turns.append(Turn(prompt.messages, _SHORTEST_REPLY))
@@ -163,7 +166,7 @@ def estimate_of(run: Run, loaded: QuestionSet, items: Iterable[Item], times: int
     reply_tokens = protocol.max_tokens or _APPLICATION_REPLY_TOKENS * is_application
     judge_cost = judge.cost(run.prices.get("judge"), reply_tokens, token_cap(judge.parameters))
     # Only its judge can be priced.
-    cost = (0, 0) if is_application and judge_cost else cost
+    cost = (0, 0) if (is_application or not loaded) and judge_cost else cost
     if cost and judge_cost:
         cost = cost[0] + judge_cost[0], cost[1] + judge_cost[1]
     estimated = Estimate(
@@ -171,8 +174,8 @@ def estimate_of(run: Run, loaded: QuestionSet, items: Iterable[Item], times: int
         model=run.model,
         protocol=protocol,
         requests=model.count,
-        first_prompt=items_of(task, 0, loaded.questions[0])[0].prompt.messages,
-        first_tools=[tool["name"] for tool in loaded.questions[0].tools],
+        first_prompt=items_of(task, 0, loaded.questions[0])[0].prompt.messages if loaded else None,
+        first_tools=[tool["name"] for tool in loaded.questions[0].tools] if loaded else None,
         input_tokens=model.input_tokens,
         max_output_tokens=model.count * protocol.max_tokens,
         cost=cost,
@@ -182,4 +185,4 @@ def estimate_of(run: Run, loaded: QuestionSet, items: Iterable[Item], times: int
         may_raise_cap=bool(run.default_caps),
         reused=run.source and run.source.reused,
     )
-    return privacy.shown_estimate(estimated, loaded)
+    return privacy.shown_estimate(estimated, loaded) if loaded else estimated

@@ -18,6 +18,7 @@ from koeval.phrases import Phrase, say
 from koeval.questions import Question
 from koeval.reports import privacy
 from koeval.reports.reader import read_scored_run
+from koeval.reports.translation import setting_label
 from koeval.runs import transitions
 from koeval.runs.buffer import merged_results
 from koeval.runs.realign import keys_from, readers_of, realigned, rekeyed_ids, with_korean_scores
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 # Each stage asks a quarter as much again, so about an eighth is paid for after the verdict.
 _GROWTH = 0.25
 _FEWEST_ITEMS = 50
+_OF_THE_SET = {"data_hash", "column_hashes", "set_version"}
 
 
 async def plan_gate(
@@ -45,11 +47,22 @@ async def plan_gate(
     base, old, cases = await _base_and_cases(store, run, questions)
     plan, order = await asyncio.to_thread(_planned, old, cases, run.against)
     await put_gate_plan(store.blobs, run, plan)
-    names = some((each.name for each in differences(base, run)), 10)
-    notice = say(
-        "gate.protocol_differs", "The protocol differs from the base's in {names}.", names=names
-    )
-    return order, [notice] if names else []
+    return order, difference_notices(base, run)
+
+
+def difference_notices(base: Run, run: Run) -> list[Phrase]:
+    names, notices = [each.name for each in differences(base, run)], []
+    if _OF_THE_SET.intersection(names):
+        notices.append(say("gate.cases_differ", "The cases are not all the same as the base's."))
+    if labels := some((setting_label(name) for name in names if name not in _OF_THE_SET), 10):
+        notices.append(
+            say(
+                "gate.protocol_differs",
+                "The protocol differs from the base's in these settings: {names}.",
+                names=labels,
+            )
+        )
+    return notices
 
 
 async def paired_questions(

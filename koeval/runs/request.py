@@ -108,6 +108,7 @@ class RescoreRequest(Limits, JudgeParameters):
         None, description="With `judge`: in place of the run's. An empty text leaves it out."
     )
     run_id: NewRunId | None = Field(None, description="The new run's id.")
+    dry_run: bool = Field(False, description="Give the judge's cost, and store nothing.")
 
 
 class ReaskRequest(Limits):

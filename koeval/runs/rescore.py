@@ -4,21 +4,25 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from koeval.benchmarks import task_for
 from koeval.config.options import GRADING
 from koeval.errors import InputError
 from koeval.reports import privacy
+from koeval.reports.status import Estimate
 from koeval.runs import control
 from koeval.runs.applications import resolve_judge
 from koeval.runs.derived import (
     derived_draft,
     existing_run,
+    items_from_source,
     scored_again,
     start_derived,
     store_finished,
 )
-from koeval.runs.drafts import slug
+from koeval.runs.drafts import prices_for, slug
+from koeval.runs.estimate import estimate_of
 from koeval.runs.protocols import (
     check_judge_is_named,
     check_retrieves,
@@ -42,6 +46,23 @@ _ONE_AT_A_TIME = "Give one at a time."
 async def rescore(
     services: Services, orchestrations: control.Orchestrations, run: Run, request: RescoreRequest
 ) -> Run:
+    draft, named = await _checked_draft(services, run, request), request.run_id is not None
+    if draft.source and draft.source.uid:
+        return await start_derived(services, orchestrations, draft, named)
+    if existing := await existing_run(services, draft, named):
+        return existing
+    answers = await services.store.results.answers(run)
+    return await store_finished(services, draft, _scored_again(answers, draft))
+
+
+async def estimate_rescore(services: Services, run: Run, request: RescoreRequest) -> Estimate:
+    draft = await _checked_draft(services, run, request)
+    draft.prices = prices_for(draft, services.settings)
+    groups = await items_from_source(services, draft) if draft.asked_models else ()
+    return await asyncio.to_thread(estimate_of, draft, None, chain.from_iterable(groups), 1)
+
+
+async def _checked_draft(services: Services, run: Run, request: RescoreRequest) -> Run:
     require_answers(run)
     check_judge_is_named(request, request.judge)
     # Refuses a run that has no results yet.
@@ -49,17 +70,10 @@ async def rescore(
     check_score_names(request.scorers, card.further.keys() - set(run.protocol.scorers))
     if not run.came_by("log"):
         check_retrieves(run.model, run.protocol, request.scorers)
-    named = request.run_id is not None
     if request.pass_mark is not None and not run.protocol.is_graded:
         raise InputError(f"The run {run.run_id!r} has no judged answers.", "Leave out --pass-mark.")
     # In a thread, since it may load plugins.
-    draft = await asyncio.to_thread(_draft, services, run, request)
-    if draft.source and draft.source.uid:
-        return await start_derived(services, orchestrations, draft, named)
-    if existing := await existing_run(services, draft, named):
-        return existing
-    answers = await services.store.results.answers(run)
-    return await store_finished(services, draft, _scored_again(answers, draft))
+    return await asyncio.to_thread(_draft, services, run, request)
 
 
 def _draft(services: Services, run: Run, request: RescoreRequest) -> Run:

@@ -117,8 +117,12 @@ class Decision(Rule):
         return not any(reason.code in NOT_COMPARABLE for reason in self.reasons)
 
     @property
+    def outcome(self) -> Phrase:
+        return _results(self.gate_on)[self.result]
+
+    @property
     def headline(self) -> Phrase:
-        return joined([_results(self.gate_on)[self.result], *(r.text for r in self.reasons[:1])])
+        return joined([self.outcome, *(r.text for r in self.reasons[:1])])
 
 
 def _results(gate_on: GateOn) -> dict[GateResult, Phrase]:

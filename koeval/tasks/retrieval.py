@@ -20,7 +20,10 @@ _NAMING = re.compile(
     r"(?:id|key|title|name|source|src|ur[li]|link|path|file|slug|doc|document|제목|문서|문서명|"
     r"문서번호|출처|파일|파일명|아이디)$"
 )
-_OF_THE_DOCUMENT = re.compile(r"(?:doc|document|source|file|article|parent|문서)(?:id|번호)$")
+_OF_THE_DOCUMENT = re.compile(
+    r"(?:doc|document|source|file|article|parent|faq|문서)(?:id|no|num|number|seq|code|번호)$"
+)
+_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
 _ASIDE = re.compile(
     r"author|user|categor|related|links|tags|query|question$|next|prev|(?:page|section)(?:id|name)"
 )
@@ -148,8 +151,11 @@ def _passage(text: str) -> _Passage:
         if _ASIDE.search(path):
             continue
         is_other = not _OF_THE_DOCUMENT.search(path) and (has_own_id or path.endswith("chunkid"))
-        if not _NAMING.search(path):
+        if not (_NAMING.search(path) or _OF_THE_DOCUMENT.search(path)):
             passage.texts.extend([value] if _is_prose(value, _SHORTEST_SENTENCE) else [])
+            # Any field may hold a name. But a number there may be a score, a rank or a page.
+            if len(value) <= 2 * _LONGEST_NAME and not _NUMBER.fullmatch(value.strip()):
+                passage.names.update(_names(value))
         elif not (_whole_number(value).isdigit() and is_other):
             passage.names.update(_names(value))
     return passage

@@ -124,6 +124,9 @@ def rescore(ctx: typer.Context, run: RunId, out: Out = None, as_json: AsJson = F
     request = given_options(ctx)
     is_offline = request.keys() <= _OFFLINE_OPTIONS and "KOEVAL_PLUGINS" not in read_variables()
     with open_session(starts_work=not is_offline, asks_models="judge" in request) as session:
+        if request.get("dry_run"):
+            _show_estimates([session.estimate_rescore(run, **request)], as_json)
+            return
         ended = session.watch([session.start_from(run, "rescore", **request)])
         raise typer.Exit(present(session, ended, out, as_json))
 
@@ -231,7 +234,7 @@ def _show_estimates(estimates: list["Estimate"], as_json: bool) -> None:
         is_application = each.protocol.app_inputs is not None
         show(
             f"{each.requests:,} requests. What an application spends is in no cost or cost limit."
-            if is_application
+            if is_application and each.requests
             else f"{each.requests:,} requests, about {each.input_tokens:,} input tokens "
             f"and at most {each.max_output_tokens:,} output tokens."
         )
@@ -245,7 +248,7 @@ def _show_estimates(estimates: list["Estimate"], as_json: bool) -> None:
                 show(f"Of that, the judge costs {least} to {most}.")
             elif each.judge_requests:
                 show("That leaves out the judge, which has no price in KOEVAL_PRICES.")
-        elif each.judge_requests or not is_application:
+        elif each.judge_requests or (each.requests and not is_application):
             show("Set KOEVAL_PRICES for an estimate of the cost.")
         if each.may_raise_cap:
             show("A model or judge that reasons gets a higher token cap, and may cost more.")

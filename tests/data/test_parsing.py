@@ -307,3 +307,23 @@ def test_ignored_columns_are_named_unless_the_name_may_be_a_questions_text():
     assert kept.endswith(": column 7.") and ignored == "These columns were ignored: 해설."
     private = parse_questions(content, "set", Mapping(), may_quote=False)
     assert private.warnings == [kept, "These columns were ignored: column 5."]
+
+
+@pytest.mark.parametrize(
+    ("heading", "meant"),
+    [
+        ("scorng", "scoring"),
+        ("Rubirc", "rubric"),
+        ("expected_documnets", "expected_documents"),
+        ("catagory", "category"),
+        ("채점방삭", "채점방식"),
+        *(
+            (other, None)
+            for other in ("grade", "story", "answer2", "input:scorng", "메모", "score")
+        ),
+    ],
+)
+def test_a_near_miss_of_a_column_is_pointed_out(heading, meant):
+    warnings = parse(f"question,answer,{heading}\n배송비는?,무료,contains\n".encode()).warnings
+    hints = [each.rpartition("Did you mean ")[2] for each in warnings if "Did you mean" in each]
+    assert hints == ([f"{meant!r}?"] if meant else [])

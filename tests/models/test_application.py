@@ -242,3 +242,16 @@ def test_a_service_is_asked_gently_unless_the_user_says_otherwise(ceilings, firs
             governor.settle(ticket, Attempt(Reply("네")), True, now + 0.5)
         widths.append(len(tickets))
     assert (widths[:5], max(widths)) == ([first] * 5, last)
+
+
+def test_a_refused_key_is_looked_for_in_the_headers(service):
+    fault = ask(service, web.json_response({"error": "no key"}, status=401), **PATHS)
+    assert "KOEVAL_ENDPOINT_BOT_HEADERS" in fault.remedy
+
+
+@pytest.mark.parametrize("path", ["data.actions", "data.actions[*]", "data.actions[0]"])
+def test_calls_of_another_shape_are_given_a_mapping_that_works(service, path):
+    reply = {"answer": "네", "data": {"actions": [{"fn": "find", "params": {"id": 1}}]}}
+    mapping = ask(service, reply, ANSWER="answer", TOOL_CALLS=path).remedy.split("`")[1]
+    [call] = ask(service, reply, ANSWER="answer", TOOL_CALLS=mapping).tool_calls
+    assert (call["name"], call["arguments"]) == ("find", '{"id": 1}')

@@ -6,12 +6,16 @@ from dataclasses import replace
 
 import pytest
 
+from koeval.analysis.decisions import ReportedDecision, decision_notices
 from koeval.analysis.differences import board_settings
 from koeval.analysis.gate import decide
 from koeval.benchmarks import task_for
 from koeval.config.options import NO_RUBRIC, Protocol
 from koeval.questions import Question
 from koeval.replies import Reply, Turn
+from koeval.reports.pages import render
+from koeval.reports.translation import translate
+from koeval.runs.gate import difference_notices
 from koeval.scores import Answer, Score
 from koeval.storage.decisions import Rule
 from koeval.tasks.retrieval import retrieved
@@ -41,6 +45,10 @@ def found(passage, *documents, context=""):
         ({"id": "DOC-1", "text": FIRST}, "doc-1"),
         ({"metadata": {"source": "kb/refund.md#2"}, "page_content": FIRST}, "refund.md"),
         ({"docId": 12, "id": 3}, "12"),
+        ({"docNo": "ship", "subject": "배송비", "snippet": FIRST, "sim": 0.9}, "ship"),
+        ({"docNo": "ship", "subject": "배송비", "snippet": FIRST, "sim": 0.9}, "배송비"),
+        ({"meta": {"kbRef": "2024-001"}}, "2024-001"),
+        ({"docNo": 1, "rank": 2}, "1"),
         ({"id": 12.0}, "12"),
         ({"id": "12.0"}, "12"),
         ({"id": 12}, "12.0"),
@@ -70,6 +78,7 @@ def test_a_document_is_found_by_its_id_title_or_text(passage, document):
         ("doc-12", "doc-1"),
         ({"id": 1}, "1,024"),
         ({"id": 3.1}, "3"),
+        ({"docNo": 7, "score": 1.0, "sim": "1", "rank": 1, "page": 1, "no": 1}, "1"),
         ({"title": "환불"}, "환불, 교환"),
         ({"id": "doc-12", "related_ids": ["doc-1"], "text": "doc-1 문서도 함께 보세요."}, "doc-1"),
         ({"title": "배송", "category": "환불 규정", "text": "환불 규정을 보세요."}, "환불 규정"),
@@ -209,12 +218,13 @@ def test_a_report_says_which_cases_each_stage_lost_and_a_private_one_only_how_ma
     assert "(ids" not in report.model_dump_json()
 
 
-def test_documents_that_are_never_recognised_are_not_blamed_on_retrieval():
+@pytest.mark.parametrize("wrong", [1, 10])
+def test_documents_that_are_never_recognised_are_not_blamed_on_retrieval(wrong):
     def reply_to(question):
-        return Reply(question.reference * (number_of(question) > 0), context=(POLICY,))
+        return Reply(question.reference * (number_of(question) >= wrong), context=(POLICY,))
 
     report = answered("run", cases(10, documents=("doc-1",)), reply_to, APP).report
-    assert (report.losses.retrieval.count, report.losses.unknown.ids) == (0, ["1"])
+    assert (report.losses.retrieval.count, report.losses.unknown.count) == (0, wrong)
     assert any("lack the ids" in warning for warning in report.warnings)
 
 
@@ -250,3 +260,40 @@ def test_the_gate_names_the_stage_that_the_evidence_shows(base, candidate, cause
     named = [each for each in decision.reasons if each.code in ("retrieval", "generation")]
     assert decision.result == "fail"
     assert [each.text.partition(".")[0] for each in named] == causes
+
+
+def test_passages_under_other_ids_fail_the_gate_with_no_stage_named():
+    questions = cases(100, documents=("doc",))
+    renamed = answered("b", questions, lambda q: Reply(q.reference, context=("17",)), APP)
+    decision = decide(service("a").card, renamed.card, Rule(margin=5))
+    assert (decision.result, decision.cause) == ("fail", "score_worse")
+    assert "retrieved (100.00% → 0.00%)" in decision.headline
+    assert "정답 문서 검색률 (100.00% → 0.00%)" in translate(decision.headline, "ko")
+
+
+def test_the_verdict_leads_a_page_once_and_in_plain_words():
+    run = service("b", missed=range(40), protocol=APP | {"scorers": ["clean_script", "retrieved"]})
+    decision, report = decide(service("a").card, run.card, Rule(margin=5)), run.report
+    report.decision = ReportedDecision(
+        **dict(decision), base="a", questions_saved=0, cost_saved=None, currency=None
+    )
+    report.notices[:0], report.warnings = decision_notices(report.decision), ["A warning."]
+    page = render("run.html", report=report, browser=None)
+    assert page.index("The gate failed") < page.index("The cause is") < page.index("A warning.")
+    assert page.count("The cause is retrieval") == 1
+    assert "No stray foreign letters" in page
+    assert "clean_script" not in page
+
+
+def test_an_edited_set_is_told_of_without_internal_names():
+    def run(count, **protocol):
+        return answered(f"r{count}", cases(count), lambda q: Reply(q.reference), protocol)
+
+    base, edited = run(30, set_version=1), run(32, set_version=2, system="짧게")
+    assert difference_notices(base.run, edited.run) == [
+        "The cases are not all the same as the base's.",
+        "The protocol differs from the base's in these settings: System prompt.",
+    ]
+    decision = decide(base.card, edited.card, Rule(margin=15))
+    assert (decision.result, decision.reasons[1].code) == ("pass", "counts_added")
+    assert "a right answer costs the candidate nothing" in decision.reasons[1].text

@@ -8,7 +8,7 @@ from koeval.analysis.gate.pairs import Guard, Pairs
 from koeval.config.checksums import comparable, guidance_checksum
 from koeval.config.options import Protocol, flag_of
 from koeval.errors import some
-from koeval.phrases import Phrase, joined, say
+from koeval.phrases import Phrase, joined, say, score_name
 from koeval.storage.decisions import Reason, Rule
 from koeval.storage.scorecard import VERSION, Figure, RunFacts
 from koeval.tasks.retrieval import RETRIEVED
@@ -159,11 +159,15 @@ def guards_failed(pairs: Pairs, guards: Sequence[Guard]) -> list[Reason]:
 
 def _with_figures(pairs: Pairs, guard: Guard) -> str:
     if not pairs.candidate.run.by_question:
-        return guard.name
+        return _name_of(guard)
     known = guard.scores.known[:, guard.among[pairs.paired[guard.among]]]
     least, most = guard.metric.range or (0, 1)
     means = least + (most - least) * known[:, ~np.isnan(known).any(axis=0)].mean(axis=1)
-    return f"{guard.name} ({' → '.join(score(mean, guard.metric) for mean in means)})"
+    return joined([_name_of(guard), f"({' → '.join(score(mean, guard.metric) for mean in means)})"])
+
+
+def _name_of(guard: Guard) -> str:
+    return score_name(guard.name) if guard.kind == "score" else guard.name
 
 
 def too_few(
@@ -246,7 +250,7 @@ def guard_unmeasured(pairs: Pairs, guard: Guard) -> Reason:
     text = say(
         "gate.guard_unmeasured",
         "So many cases have no score or no pair that they could hide a fall in {name}.",
-        name=guard.name,
+        name=_name_of(guard),
     )
     scorers = pairs.earlier.protocol.scorers
     if guard.kind == "category" and pairs.added[guard.among].any():
@@ -259,6 +263,14 @@ def guard_unmeasured(pairs: Pairs, guard: Guard) -> Reason:
 
 
 def _added(pairs: Pairs) -> Phrase:
+    if not pairs.lacking:
+        return say(
+            "gate.new_cases",
+            "{count:,} of the cases are new or reworded since {run} was run. It is given full "
+            "marks on those, so a right answer costs the candidate nothing and a wrong one counts.",
+            count=pairs.added.sum(),
+            run=pairs.earlier.run_id,
+        )
     return say(
         "gate.added",
         "{count:,} of the cases were added after {run} was run, and count against the candidate.",
@@ -338,7 +350,7 @@ def scores_changed(pairs: Pairs) -> list[Reason]:
     cause = say(
         "gate.score_changed",
         "The rule for {names} has changed between the runs, so a fall in it could not be seen.",
-        names=some(names),
+        names=some(map(score_name, names)),
     )
     run, today = pairs.base.run, pairs.candidate.run.protocol
     remedy = _run_again(run, today)
@@ -367,7 +379,7 @@ def scorers_omitted(pairs: Pairs) -> list[Reason]:
     cause = say(
         "gate.scorer_omitted",
         "The base is scored by {names} and the candidate is not, so a fall could not be seen.",
-        names=some(names),
+        names=some(map(score_name, names)),
     )
     remedy = say(
         "gate.rescore_candidate",
@@ -508,6 +520,17 @@ def coverage(pairs: Pairs, causes: Sequence[Reason], too_small: Sequence[str]) -
             count=pairs.in_scope.sum(),
             outside=outside,
         )
+        if pairs.added.any():
+            text = say(
+                "gate.scope_with_new",
+                "The verdict covers {count:,} cases: {paired:,} that both runs have, and {added:,} "
+                "new. It leaves out {outside:,} that only one run has, such as a case's old "
+                "wording.",
+                count=pairs.in_scope.sum(),
+                paired=pairs.paired.sum(),
+                added=pairs.added.sum(),
+                outside=outside,
+            )
         found.append(_reason("scope", text))
     cases, units = pairs.in_scope.sum(), len(np.unique(grid.units[pairs.in_scope]))
     if units < 0.95 * cases:
@@ -553,4 +576,4 @@ def _unchecked(pairs: Pairs) -> list[str]:
     # A run that has the scorer and no score had no answer that it applies to.
     had = [{*card.metrics, *card.run.protocol.scorers} for card in cards]
     scores = [name for name in pairs.guarded_scores if not all(name in own for own in had)]
-    return [*scores, *(name for name, is_gap in gaps.items() if is_gap)]
+    return [*map(score_name, scores), *(name for name, is_gap in gaps.items() if is_gap)]

@@ -21,7 +21,7 @@ _TELLING = (RETRIEVED, "faithful", PASS_RATE)
 def stages_at_fault(
     pairs: Pairs, has_main_failed: bool, guards: Sequence[Guard], alpha: float
 ) -> list[Reason]:
-    if not pairs.guarded_scores.get(RETRIEVED):
+    if not pairs.guarded_scores.get(RETRIEVED) or _may_be_renamed(pairs, alpha):
         return []
     failed = [(g.scores, g.among) for g in guards if g.kind == "category" or g.name in _TELLING]
     failed = [(pairs.grid.main, pairs.sampled)] if has_main_failed else failed
@@ -31,6 +31,14 @@ def stages_at_fault(
         for reason in _stages(pairs, scores, among, alpha)
     }
     return [found[code] for code in sorted(found, reverse=True)]
+
+
+def _may_be_renamed(pairs: Pairs, alpha: float) -> bool:
+    """No document is found and the answers are no worse, as when the passages get other ids."""
+    if np.nansum(pairs.grid.further(RETRIEVED).known[1]):
+        return False
+    sample = pairs.sample(pairs.changes(pairs.grid.main).real, pairs.sampled)
+    return not (sample and sample.high(alpha) < 0)
 
 
 def _stages(pairs: Pairs, scores: Scores, among: Places, alpha: float) -> list[Reason]:

@@ -3,8 +3,10 @@
 Of several columns, the first is used.
 """
 
+import difflib
 import re
 import unicodedata
+from collections.abc import Sequence
 
 from koeval.data.tables.table import column_key
 
@@ -107,6 +109,22 @@ def own_name(heading: str) -> str:
     if rest and column_key(parent) in WRAPPERS and (not is_output or key in NAMES["answer"]):
         return key
     return column_key(heading)
+
+
+def nearest_column(heading: str, header: Sequence[str]) -> str | None:
+    """The column that `heading` seems a slip for, of those that the sheet lacks."""
+    # By jamo, since one wrong key changes a whole syllable.
+    typed, taken = unicodedata.normalize("NFD", own_name(heading)[:100]), {*map(own_name, header)}
+    spelled = {"documents": "expected_documents"}
+    lacking = {
+        unicodedata.normalize("NFD", name): spelled.get(role, role) if name.isascii() else name
+        for role, names in NAMES.items()
+        if taken.isdisjoint(names)
+        for name in names
+    }
+    alike = [name for name in lacking if name[0] == typed[:1]]
+    nearest = difflib.get_close_matches(typed, alike, n=1, cutoff=0.82)
+    return lacking[nearest[0]] if nearest and not heading.startswith(INPUT) else None
 
 
 def names_a_key(heading: str) -> bool:

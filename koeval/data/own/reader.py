@@ -12,7 +12,7 @@ from koeval.data.own.fields import with_fields
 from koeval.data.own.inputs import input_columns, input_text, other_columns
 from koeval.data.own.keys import read_keys
 from koeval.data.own.layout import Layout, Mapping, find_layout
-from koeval.data.own.names import LISTED_CONTEXTS, method_named, own_name
+from koeval.data.own.names import LISTED_CONTEXTS, method_named, nearest_column, own_name
 from koeval.data.own.options import Key, split_options
 from koeval.data.tables import read_table
 from koeval.data.tables.limits import MOST_ITEMS_IN_CELL, MOST_VALUES, check
@@ -279,6 +279,16 @@ def _left_out(
             )
         )
     others = [place for place in other_columns(table, layout) if place not in unused]
+    for place in others[:100]:
+        if meant := nearest_column(table.header[place], table.header):
+            warnings.append(
+                say(
+                    "sheet.column_mistyped",
+                    "{name} is not a column that koeval reads. Did you mean {meant!r}?",
+                    name=_headings(table, [place], may_quote)[0],
+                    meant=meant,
+                )
+            )
     if kept := _headings(table, [n for n in others if n in inputs], may_quote):
         warnings.append(
             say(

@@ -43,7 +43,14 @@ class ApplicationWire(JsonWire):
     has_tools = True
 
     def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint, KeyAuth(endpoint, BEARER))
+        auth = KeyAuth(endpoint, BEARER)
+        auth.remedy = say(
+            "application.check_key",
+            "Check the key in {headers}, or in {key} if the service takes a bearer token.",
+            headers=endpoint.variable("HEADERS"),
+            key=endpoint.variable("KEY"),
+        )
+        super().__init__(endpoint, auth)
         self._body, self._paths = body_of(endpoint), paths_of(endpoint)
         self._names = self._body.names
 

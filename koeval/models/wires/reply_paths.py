@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jmespath
@@ -26,6 +26,7 @@ _USUAL_NAMES = {
     "TOOL_CALLS": re.compile(r"(tool|function)_?(calls?|uses?)|calls", re.I),
 }
 _NO_ERROR = {"", "0", "none", "null", "false", "ok", "success", "200", "[]", "{}"}
+_FIELD = re.compile(r"[^\W\d]\w{0,40}")
 _MOST_FIELDS = 20
 _DEEPEST = 6
 
@@ -81,7 +82,13 @@ class ReplyPaths:
                 "What {variable} found is not a call with a name and arguments",
                 variable=self.setting_of["TOOL_CALLS"],
             )
-            return self._misfit(cause, document)
+            remedy = say(
+                "application.map_calls",
+                "If those are the calls, say which of their fields is which, as in `{example}`. "
+                "If not, correct the path.",
+                example=_call_mapping(self.paths["TOOL_CALLS"], found["TOOL_CALLS"]),
+            )
+            return replace(self._misfit(cause, document), remedy=remedy)
         # A path such as `parts[*].text` gives the pieces of one text.
         is_projection = re.search(r"\[[*?\]]", self.paths["ANSWER"])
         if is_projection and isinstance(answer, list):
@@ -130,6 +137,20 @@ class ReplyPaths:
             "Correct the path. `koeval doctor` shows what each path finds.",
         ).in_console(say("application.correct_path_setting", "Correct the path in the settings."))
         return Fault("rejected", message, billed=True, code="request_refused", remedy=remedy)
+
+
+def _call_mapping(path: str, found: Any) -> str:
+    """With the call's own fields, where it has just one text and one object."""
+    call = _listed(found)[0]
+    fields = call.items() if isinstance(call, dict) else ()
+    texts, objects = (
+        [name for name, value in fields if isinstance(value, kind) and _FIELD.fullmatch(name)]
+        for kind in (str, dict)
+    )
+    name, arguments = (*texts, *objects) if len(texts) == len(objects) == 1 else ("NAME", "ARGS")
+    each = "[*]" if isinstance(found, list) and not path.endswith("]") else ""
+    start = "calls[*]" if "{" in path else f"{path}{each}"
+    return f"{start}.{{name: {name}, arguments: {arguments}}}"
 
 
 def fields_of(document: Any) -> str:

@@ -99,7 +99,7 @@ class Planner:
         is_first = not (job.requests or self._context.ledger.jobs)
         if job.worst_cost + cost > (self._money if is_first else self._part):
             if is_first and not self._budget.may_get_more:
-                self._context.begin_no_more(Problem.of(self._budget.refusal(cost)))
+                self._context.begin_no_more(Problem.of(self._budget.refusal(job.role, cost)))
             return False
         return not job.requests or (
             job.requests < batches.MOST_REQUESTS

@@ -110,8 +110,14 @@ def test_faithful_is_estimated_capped_resumed_and_reused(app, endpoint):
     assert (faithful(reused), reused["reused"]["verdicts"], verdicts(endpoint)) == ((0, 0), 24, 1)
 
     app.run("help", "bot:a", run_id="plain")
+    dry = {"dry_run": True, "judge_max_tokens": 100, "run_id": "c", **JUDGED}
+    [estimate] = app.http.post("runs/plain/rescore", json=dry).json()["estimates"]
+    assert (estimate["requests"], estimate["judge_requests"], verdicts(endpoint)) == (0, 24, 0)
+    assert estimate["cost"] == estimate["judge_cost"]
+    assert app.http.get("runs/c").status_code == 404
     capped = rescored(app, "plain", max_cost=0.02, judge_max_tokens=100, run_id="c", **JUDGED)
     assert capped["problem"]["code"] == "max_cost"
+    assert "--judge-max-tokens" in capped["problem"]["cause"]
     report = app.resume("c", max_cost=5)
     assert (faithful(report), report["accuracy"], verdicts(endpoint)) == ((1, 0), 1, 24)
 
