@@ -232,12 +232,18 @@ def _show_estimates(estimates: list["Estimate"], as_json: bool) -> None:
             if reused.versions.keys() - reused.assumed:
                 show("That is if the version is the same. The figures include any check of it.")
         is_application = each.protocol.app_inputs is not None
-        show(
-            f"{each.requests:,} requests. What an application spends is in no cost or cost limit."
-            if is_application and each.requests
-            else f"{each.requests:,} requests, about {each.input_tokens:,} input tokens "
-            f"and at most {each.max_output_tokens:,} output tokens."
-        )
+        if not each.requests:
+            show("0 requests to the model.")
+        elif is_application:
+            show(
+                f"{each.requests:,} requests. "
+                "What an application spends is in no cost or cost limit."
+            )
+        else:
+            show(
+                f"{each.requests:,} requests, about {each.input_tokens:,} input tokens "
+                f"and at most {each.max_output_tokens:,} output tokens."
+            )
         if each.judge_requests:
             show(f"{each.judge_requests:,} requests to the judge, {each.protocol.judge}.")
         if each.cost:

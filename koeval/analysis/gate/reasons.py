@@ -266,8 +266,9 @@ def _added(pairs: Pairs) -> Phrase:
     if not pairs.lacking:
         return say(
             "gate.new_cases",
-            "{count:,} of the cases are new or reworded since {run} was run. It is given full "
-            "marks on those, so a right answer costs the candidate nothing and a wrong one counts.",
+            "{count:,} of the cases are new or reworded since {run} was run. The base gets "
+            "full marks on those, so a right answer costs the candidate nothing, and a wrong one "
+            "counts.",
             count=pairs.added.sum(),
             run=pairs.earlier.run_id,
         )
