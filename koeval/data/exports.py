@@ -15,7 +15,7 @@ from typing import IO
 
 from koeval.errors import ConflictError, InputError, TooLargeError
 
-EXPORT_FORMAT = 2
+EXPORT_FORMAT = 3
 # The app holds each request and response in memory, so a larger file travels in parts.
 PART_BYTES = 8_000_000
 MOST_BYTES = 1_000_000_000

@@ -59,7 +59,8 @@ def test_every_route_has_a_method(api, server, tmp_path):
         "import_results": ("file",),
         "render_gate": ("x",),
         "diff_datasets": ("y", "x"),
-        "export_dataset": ("x", "set.csv"),
+        **dict.fromkeys(("export_dataset", "export_failures"), ("x", "set.csv")),
+        "score": ("file", "x"),
         **dict.fromkeys(("add_dataset", "agreement"), ("x", "file")),
         "upload_benchmark": ("kmmlu", "kmmlu"),
     }

@@ -141,8 +141,10 @@ class Export:
             raise self.damaged("a time has no zone")
         if not privacy.shows_answers(report):
             raise self.damaged("its run is on a private set")
+        if report.accuracy is None and not report.logged:
+            raise self.damaged("its report has no accuracy")
         fewest = self.header.rows if self.header.scores_only else 1
-        has_groups = report.categories or (report.logged and report.accuracy is None)
+        has_groups = report.categories or report.accuracy is None
         if not (max(fewest, 1) <= report.questions <= report.counts.total and has_groups):
             raise self.damaged("its report does not count its questions")
 

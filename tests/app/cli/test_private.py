@@ -261,6 +261,8 @@ def test_no_command_gives_it_out(client, app, endpoint, tmp_path_factory):
         ("run secret --reuse partial", 2),
         ("reask one --max-tokens 9999", 2),
         ("export one file", 2),
+        ("failures one failed.csv", 2),
+        (f"score {inputs}/set --reply-column A --label x --dataset secret", 2),
         ("export one file --scores-only", 2),
         ("compare one two --gate 100 --junit compared.xml --markdown compared.md", 0),
         ("run secret -m openai:x --against one --gate 2 --junit run.xml --markdown run.md", 1),

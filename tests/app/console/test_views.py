@@ -99,7 +99,7 @@ def test_an_error_names_the_pages_field_and_the_api_its_flag(app, http, language
     sheet = b"x,y\n1,2\n"
     assert column in http.post("/preview", files={"file": ("a.csv", sheet)}).text
     refused = app.http.put("datasets/a", content=sheet).json()
-    assert refused["remedy"].endswith("Name it with --question-column.")
+    assert "Name it with --question-column." in refused["remedy"]
 
 
 def test_what_is_stored_and_exported_is_still_shown_in_korean(app, endpoint, http):
