@@ -24,7 +24,7 @@ from koeval.scores import ACCURACY, SHARE, Accuracy, Counts, GroupScore, Interva
 from koeval.storage.records import Problem, Run, Status
 from koeval.storage.sources import Reasked, Rescored, Reused
 from koeval.storage.summaries import Summary, UsageSums
-from koeval.tasks.stability import Stability
+from koeval.tasks.stability import Stability, is_repeat_score
 
 # The share of the questions at which an outcome is worth a warning.
 _MANY = 0.05
@@ -159,6 +159,9 @@ def build_report(run: Run, summary: Summary) -> Report:
             *scorer_warnings(summary.scorer_errors, run.protocol.scorers),
         ],
     )
+    for name, score in report.scores.items():
+        if is_repeat_score(name) and score.mean is not None:
+            report.metrics = {**(report.metrics or {}), name: score.mean}
     report.notices[:0] = losses_notices(report.losses)
     report.warnings += nothing_found(summary, base_found_them)
     if report.logged and summary.overall.unscored == report.questions:

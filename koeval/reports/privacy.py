@@ -24,6 +24,7 @@ from koeval.reports.status import Estimate, RunStatus
 from koeval.scores import ACCURACY, GroupScore
 from koeval.storage.records import Problem, Run
 from koeval.tasks.retrieval import RANK, RETRIEVED
+from koeval.tasks.stability import is_repeat_score
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -325,7 +326,7 @@ def _singles_out_a_few(name: str, report: Report) -> bool:
         return False
     main = report.scores[ACCURACY]
     is_whole = (score.questions, score.unscored) == (main.questions, main.unscored)
-    is_part = protocol.judge and not is_whole and name not in apart
+    is_part = (protocol.judge or is_repeat_score(name)) and not is_whole and name not in apart
     others = [each for other, each in report.scores.items() if is_part and other not in apart]
     sizes = [0, *(other.questions - other.unscored for other in others if other.questions)]
     own = score.questions - score.unscored

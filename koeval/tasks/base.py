@@ -30,7 +30,7 @@ from koeval.scores import (
 )
 from koeval.tasks.further import TIMEOUT_SECONDS, FurtherScorer, Origin
 from koeval.tasks.retrieval import RANK, RANK_METRIC, RETRIEVED, best_rank
-from koeval.tasks.stability import Stability
+from koeval.tasks.stability import Stability, is_repeat_score, repeat_score_names, repeat_scores
 
 # Named sums over questions. Each shard makes its own, and the run's are those added up.
 Sums = Mapping[str, float]
@@ -125,6 +125,9 @@ class Scorer(ABC):
         return score_without_verdict(next(unreadable, verdicts[-1]))
 
     def metric(self, name: str) -> Metric:
+        if is_repeat_score(name):
+            # What is right depends on a graded run's pass mark.
+            return self.metric(PASS_RATE) if self.protocol.is_graded else SHARE
         return self.metrics.get(name, SHARE if name in (ACCURACY, PASS_RATE) else NUMBER)
 
     def meaning(self, name: str) -> Metric:
@@ -134,7 +137,8 @@ class Scorer(ABC):
 
     def score_names(self, questions: Sequence[Question]) -> set[str]:
         """The further scores that it is known to give, before anything is asked."""
-        return {*self.metrics, *([PASS_RATE] if self.protocol.is_graded else [])}
+        graded = [PASS_RATE] if self.protocol.is_graded else []
+        return {*self.metrics, *graded, *repeat_score_names(self.protocol.repeats)}
 
     def further_scores(self, answer: Answer) -> dict[str, float | None]:
         """Without the main one. A scorer may add those that follow from what is stored."""
@@ -155,7 +159,8 @@ class Scorer(ABC):
         for answer in answers:
             for name, value in self.further_scores(answer).items():
                 known.setdefault(name, []).extend(() if value is None else [value])
-        return {name: fmean(values) if values else None for name, values in known.items()}
+        means = {name: fmean(values) if values else None for name, values in known.items()}
+        return means | repeat_scores(answers, self.protocol.repeats)
 
     def sums(self, answers: Sequence[Answer]) -> Sums:
         """One question's part of the run's findings, from the answers to all its variants."""

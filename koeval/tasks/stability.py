@@ -19,6 +19,9 @@ _LIST_OF_MARKS = re.compile(
     rf"{_MARK}(?: ?(?:,|와|과|및|and|&) ?{_MARK})+(?: ?(?:모두|둘 다))?.{{0,8}}"
 )
 
+# Beside the number of repeats itself.
+_KS = (1, 2, 3, 4, 5, 10, 20, 50)
+
 
 class Position(BaseModel):
     letter: str
@@ -95,6 +98,39 @@ def stability(sums: Mapping[str, float], cyclic: bool) -> Stability:
         positions=positions,
         positional_questions=int(sums["positional"]),
     )
+
+
+def repeat_score_names(repeats: int) -> list[str]:
+    """Each has its k in its name, so only like is compared with like."""
+    ks = [*(k for k in _KS if k < repeats), repeats] if repeats > 1 else []
+    return [*(f"pass@{k}" for k in ks), *(f"pass^{k}" for k in ks[1:])]
+
+
+def is_repeat_score(name: str) -> bool:
+    return bool(re.fullmatch(r"pass[@^]\d+", name))
+
+
+def repeat_scores(answers: Sequence[Answer], repeats: int) -> dict[str, float | None]:
+    """The chance that any (@) or all (^) of k tries are right, unbiased (Chen et al., 2021).
+
+    Only tries of one prompt are drawn together. A failed one is no try, so k may be out of reach.
+    """
+    tries: dict[tuple[int, int], list[bool]] = defaultdict(list)
+    for answer in answers if repeats > 1 else ():
+        if answer.outcome != "failed":
+            prompt = answer.variant.rotation, answer.variant.wording
+            tries[prompt].append(answer.outcome == "correct")
+    scores: dict[str, float | None] = {}
+    for name in repeat_score_names(repeats):
+        k, is_every = int(name[5:]), "^" in name
+        # That all k are right, or else that all are wrong.
+        alike = [
+            math.comb(own.count(is_every), k) / math.comb(len(own), k)
+            for own in tries.values()
+            if len(own) >= k
+        ]
+        scores[name] = (fmean(alike) if is_every else 1 - fmean(alike)) if alike else None
+    return scores
 
 
 def refers_by_position(question: Question) -> bool:

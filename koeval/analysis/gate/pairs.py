@@ -10,6 +10,7 @@ from koeval.analysis.case_grid import Grid, Mask, Places, Scores
 from koeval.analysis.paired import Sample, Vector
 from koeval.scores import SHARE, Metric
 from koeval.storage.scorecard import RunFacts, Scorecard
+from koeval.tasks.stability import is_repeat_score
 
 # A category may lose this much, or the margin if that is more. A tighter limit fails good models.
 CATEGORY_LIMIT = 0.1
@@ -104,10 +105,12 @@ class Pairs:
     def guarded_scores(self) -> dict[str, bool]:
         """Each further score with bounds and a direction, and whether both runs have it alike."""
         old, new = self.base.metrics, self.candidate.metrics
+        # One stands for the repeats: a steadier model loses pass@k, and is no worse for it.
+        every_time = [name for name in old if name in new and name.startswith("pass^")][-1:]
         return {
             name: old.get(name) == new.get(name)
             for name, metric in (old | new).items()
-            if metric.range and metric.best
+            if metric.range and metric.best and (name in every_time or not is_repeat_score(name))
         }
 
     def _score_guards(self, margin: float) -> list[Guard]:
