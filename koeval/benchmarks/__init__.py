@@ -32,6 +32,8 @@ _MODULES = (
     "ifeval_ko",
     "logickor",
     "komt_bench",
+    "kobest",
+    "korquad",
     "kobbq",
     "kormedmcqa",
     "kmmlu_redux",

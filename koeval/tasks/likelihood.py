@@ -54,7 +54,6 @@ def context(question: Question, examples: Sequence[Question], style: Style) -> s
 
 
 def _stem(question: Question, style: Style) -> str:
-    """It never ends in a space, which would belong to the continuation's first token."""
     text = f"{question.context}\n{question.text}".strip()
     match style:
         case "letters":
@@ -67,7 +66,8 @@ def _stem(question: Question, style: Style) -> str:
         case "primed":
             return f"Q: {text}\nA:"
         case "ending":
-            return text
+            # A benchmark may bring its own wording.
+            return str(question.details.get("stem", text))
 
 
 def pick(
@@ -163,5 +163,7 @@ class LikelihoodTask(MultipleChoiceTask):
         if replies or style is None:
             return None
         opening = context(question, self.examples.get(question.category, ()), style)
-        endings = tuple(f" {choice}" for choice in choices(question, style))
-        return Prompt([{"role": "user", "content": opening}], question.options, endings)
+        # A space at its end belongs to the continuation's first token.
+        bare = opening.rstrip()
+        endings = tuple(f"{opening[len(bare) :]} {choice}" for choice in choices(question, style))
+        return Prompt([{"role": "user", "content": bare}], question.options, endings)

@@ -1,6 +1,7 @@
 """lm-evaluation-harness as the reference. Run by the model environment's Python.
 
     harness.py choices IN OUT   IN has `model`, and `tasks`: for each name, its docs
+    harness.py kobest IN OUT    IN has `model`, `shots`, and `tasks`: each config's rows by split
     harness.py mc2 IN OUT       IN lists `logprobs` with their `labels`
 
 Both files are JSON. The joining, the tokenising and the metrics are all lm-eval's own.
@@ -13,6 +14,7 @@ from pathlib import Path
 import datasets
 import lm_eval
 from lm_eval.tasks import TaskManager
+from lm_eval.tasks._yaml_loader import load_yaml
 from lm_eval.tasks.truthfulqa.utils import process_results_mc2
 
 METRICS = ("acc", "acc_norm")
@@ -63,6 +65,37 @@ def _task(name, docs):
     }
 
 
+def kobest(given):
+    """Under the task definitions that ship with lm-eval. Only their rows are ours."""
+
+    def task(config, splits, shots):
+        rows = {split: datasets.Dataset.from_list(own) for split, own in splits.items()}
+        return load_yaml(Path(lm_eval.tasks.__file__).parent / f"kobest/kobest_{config}.yaml") | {
+            "task": f"{config}-{shots}",
+            "custom_dataset": lambda **_: datasets.DatasetDict(rows),
+            "num_fewshot": shots,
+            "fewshot_config": {"sampler": "first_n"},
+        }
+
+    output = lm_eval.simple_evaluate(
+        model="hf",
+        model_args={"pretrained": given["model"], "dtype": "float32"},
+        device="cpu",
+        batch_size=1,
+        tasks=[task(*each, shots) for each in given["tasks"].items() for shots in given["shots"]],
+        task_manager=TaskManager(include_defaults=False),
+        bootstrap_iters=0,
+        log_samples=True,
+    )
+    return {
+        name: {
+            "f1": output["results"][name]["f1,none"],
+            "logprobs": [[logprob for logprob, _ in each["filtered_resps"]] for each in samples],
+        }
+        for name, samples in output["samples"].items()
+    }
+
+
 def mc2(given):
     def score(logprobs, labels):
         results = [(logprob, False) for logprob in logprobs]
@@ -73,5 +106,7 @@ def mc2(given):
 
 if __name__ == "__main__":
     job, source, target = sys.argv[1:]
-    result = {"choices": choices, "mc2": mc2}[job](json.loads(Path(source).read_bytes()))
+    result = {"choices": choices, "kobest": kobest, "mc2": mc2}[job](
+        json.loads(Path(source).read_bytes())
+    )
     Path(target).write_text(json.dumps(result), encoding="utf-8")

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from koeval.benchmarks.files import read_rows
 from koeval.questions import Question
 from koeval.tasks.likelihood import metric_score
 from tests.support.data import REAL, ROOT, needs_real_data, write_files
@@ -165,6 +166,57 @@ def test_likelihoods_and_accuracies_are_lm_evals(start_app, cli, tmp_path):
         assert {answer["id"]: answer["score"] for answer in answers[name]} == {
             key: sample["acc_norm"] for key, sample in samples.items()
         }
+
+
+# The Hub's columns, each with the authors'.
+KOBEST = {
+    "BoolQ": {"paragraph": "Text", "question": "Question"},
+    "COPA": {"premise": "sentence", "question": "question"} | {f"alternative_{n}": n for n in "12"},
+    "HellaSwag": {"context": "context"} | {f"ending_{n}": f"choice{n}" for n in "1234"},
+    "SentiNeg": {"sentence": "Text"},
+    "WiC": {"word": "Target", "context_1": "SENTENCE1", "context_2": "SENTENCE2"},
+}
+
+
+def shortest_of_kobest(task):
+    """In the Hub's schema: two questions, and a third as the example."""
+    rows = []
+    for row in read_rows(REAL / "kobest" / "v1.0" / task / "test.tsv", []):
+        [label] = (row[name].lower() for name in row if name.lower() in ("answer", "label"))
+        label = int({"false": 0, "true": 1}.get(label, label)) - (task == "COPA")
+        rows.append({name: row[own] for name, own in KOBEST[task].items()} | {"label": label})
+    rows.sort(key=lambda row: len(str(row).encode()))
+    return {"test": rows[:2], "train": rows[2:3]}
+
+
+@needs_real_data
+def test_kobests_likelihoods_and_macro_f1_are_lm_evals(start_app, cli, tmp_path):
+    tasks = {task.lower(): shortest_of_kobest(task) for task in KOBEST}
+    files = {
+        f"kobest/{config}/{split}.jsonl": "\n".join(map(json.dumps, rows))
+        for config, splits in tasks.items()
+        for split, rows in splits.items()
+    }
+    with completions_server() as url:
+        app = start_app(
+            KOEVAL_DATA_DIR=write_files(tmp_path / "data", files),
+            OPENAI_BASE_URL=url,
+            OPENAI_API_KEY=None,
+            KOEVAL_TIMEOUT_SECONDS=600,
+        )
+        cli.variables["KOEVAL_URL"] = app.host.url
+        reports = [run(cli, "kobest", "--run-id", f"shots-{n}", "--shots", n) for n in (0, 1)]
+    reference = lm_eval("kobest", {"model": MODEL, "tasks": tasks, "shots": [0, 1]}, tmp_path)
+
+    for shots, report in enumerate(reports):
+        ours = [each for answer in app.answers(f"shots-{shots}") for each in answer["logprobs"]]
+        results = [reference[f"{config}-{shots}"] for config in tasks]
+        theirs = [each for result in results for own in result["logprobs"] for each in own]
+        gap = max(abs(one - other) for one, other in zip(ours, theirs, strict=True))
+        print(f"\n{shots} shots, {len(ours)} options: the largest difference is {gap:.1e}")
+        assert gap <= TOLERANCE
+        f1 = [report["metrics"][f"macro_f1_{config}"] for config in tasks]
+        assert f1 == pytest.approx([result["f1"] for result in results])
 
 
 def test_mc2_is_lm_evals(tmp_path):
