@@ -55,7 +55,12 @@ def test_a_report_has_them_with_intervals_and_only_the_same_k_is_compared():
     score = four.report.scores["pass^2"]
     assert score.mean == pytest.approx(1 / 6)
     assert score.ci95[0] < score.mean < score.ci95[1]
-    assert set(compare(two, four).scores) == {"accuracy", "pass@1", "pass@2", "pass^2"}
+    assert set(compare(two, four, Rule(margin=5)).scores) == {
+        "accuracy",
+        "pass@1",
+        "pass@2",
+        "pass^2",
+    }
     assert run("once", 1, lambda *_: True).report.metrics is None
 
 
