@@ -23,7 +23,7 @@ from koeval.analysis.schemas import (
 )
 from koeval.analysis.scored_run import ScoredRun
 from koeval.errors import InputError
-from koeval.phrases import Phrase, say
+from koeval.phrases import Phrase, joined, say, score_name
 from koeval.scores import ACCURACY, SHARE, Interval, Metric
 from koeval.storage.decisions import DEFAULT_MARGIN, NOT_COMPARABLE, Decision, Reason, Rule
 from koeval.storage.records import STATUS_WORDS
@@ -100,7 +100,7 @@ def compare(
             "compare.by_checks",
             "Neither log has an accuracy, so this does not tell whether the answers are right. A "
             "row counts if it passes all of these: {names}.",
-            names=", ".join(checks),
+            names=joined(map(score_name, checks), ", "),
         )
         result.reasons.append(reason := Reason(code="by_checks", text=text))
         if result.gate:
