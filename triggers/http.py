@@ -25,6 +25,7 @@ CONTENT_TYPES = {
     "md": "text/markdown; charset=utf-8",
     "csv": "text/csv; charset=utf-8",
     "html": "text/html; charset=utf-8",
+    "latex": "application/x-latex; charset=utf-8",
     "junit": "application/xml; charset=utf-8",
 }
 

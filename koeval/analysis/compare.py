@@ -22,6 +22,7 @@ from koeval.analysis.schemas import (
     Side,
 )
 from koeval.analysis.scored_run import ScoredRun
+from koeval.config.names import names_of
 from koeval.errors import InputError
 from koeval.phrases import Phrase, joined, say, score_name
 from koeval.scores import ACCURACY, SHARE, Interval, Metric
@@ -261,11 +262,10 @@ def _by_category(grid: Grid, shared: Mask, fewest: int) -> list[CategoryComparis
 
 
 def _side(side: ScoredRun, other: ScoredRun, accuracy: float) -> Side:
-    name = side.run.name
     return Side(
         **side.run.model_dump(include={"run_id", "model", "status"}),
         imported=side.run.imported,
-        label=f"{name} ({side.run.run_id})" if name == other.run.name else name,
+        label=names_of([side.run, other.run])[0],
         accuracy=accuracy,
         accuracy_answered=side.report.accuracy_answered,
         blocked=side.blocked,

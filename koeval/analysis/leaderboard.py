@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from koeval.analysis.case_grid import Grid
+from koeval.analysis.case_grid import Grid, Scores
 from koeval.analysis.differences import board_settings, marks_of
 from koeval.analysis.paired import ALPHA, Sample, holm
 from koeval.analysis.recommendation import recommend
@@ -14,9 +14,10 @@ from koeval.analysis.report import Report
 from koeval.analysis.schemas import Board, Entry, Floor
 from koeval.analysis.scored_run import ScoredRun
 from koeval.config.checksums import guidance_checksum
-from koeval.config.options import SCORING_WORDS
+from koeval.config.names import names_of
+from koeval.config.options import SCORING_WORDS, Protocol
 from koeval.phrases import Phrase, joined, say
-from koeval.storage.records import Run
+from koeval.scores import ACCURACY
 from koeval.text.display import versioned
 
 
@@ -66,8 +67,7 @@ def _data_of(scored: ScoredRun, scored_runs: Sequence[ScoredRun]) -> object:
 def _board(group: list[ScoredRun], margin: float) -> Board:
     group = sorted(group, key=lambda each: -each.accuracy)
     cards = [each.card for each in group]
-    beats = _clear_wins(group, Grid(cards))
-    names = Counter(each.run.name for each in group)
+    beats, runs = clear_wins(group), [each.run for each in group]
     entries = [
         Entry(
             **each.report.model_dump(include=_FROM_REPORT),
@@ -81,13 +81,13 @@ def _board(group: list[ScoredRun], margin: float) -> Board:
                 1 + sum(b == n for _, b in beats),
                 len(group) - sum(a == n for a, _ in beats),
             ),
-            label=each.run.name + (f" ({each.run.run_id})" if names[each.run.name] > 1 else ""),
+            label=label,
             marks=marks,
             categories={c.name: c.accuracy for c in each.report.categories},
             supercategories={c.name: c.accuracy for c in each.report.supercategories},
         )
-        for n, (each, marks) in enumerate(
-            zip(group, marks_of([each.run for each in group]), strict=True)
+        for n, (each, label, marks) in enumerate(
+            zip(group, names_of(runs), marks_of(runs), strict=True)
         )
     ]
     fullest = max(
@@ -101,7 +101,7 @@ def _board(group: list[ScoredRun], margin: float) -> Board:
     return Board(
         benchmark=fullest.run.benchmark,
         title=_title(fullest, group),
-        name=_name(fullest.run),
+        name=short_name(fullest.run.benchmark, fullest.run.protocol),
         whole=fullest.is_whole,
         scoring=fullest.run.protocol.scoring,
         shots=fullest.run.protocol.shots,
@@ -121,15 +121,22 @@ _FROM_REPORT = {
 }
 
 
-def _clear_wins(group: Sequence[ScoredRun], grid: Grid) -> set[tuple[int, int]]:
+def clear_wins(group: Sequence[ScoredRun], name: str = ACCURACY) -> set[tuple[int, int]]:
     """Each (winner, loser) that holds after Holm's correction over all of the board's pairs."""
+    grid = Grid([each.card for each in group])
+    means, both = [each.accuracy for each in group], (grid.main, grid.answered)
+    if name != ACCURACY:
+        figures = [each.report.scores[name] for each in group]
+        means = [figure.mean or 0 for figure in figures]
+        further = grid.further(name, figures[0].metric.range or (0, 1))
+        both = further, Scores(*np.where(grid.blocked | grid.cut_off, np.nan, further))
     pairs, p_values, lost = [], [], [bool(e.card.blocked or e.card.cut_off) for e in group]
     for one, other in combinations(range(len(group)), 2):
         versions = [group[n].card.judge_versions for n in (one, other)]
         if all(versions) and versions[0] != versions[1]:
             continue
         shared, samples = grid.shared(one, other), []
-        for scores in (grid.main, grid.answered)[: 1 + (lost[one] or lost[other])]:
+        for scores in both[: 1 + (lost[one] or lost[other])]:
             changes = scores.known[one] - scores.known[other]
             among = shared & ~np.isnan(changes)
             samples.append(grid.sample(changes, among) if among.any() else Sample(1, 0, 0, True))
@@ -142,14 +149,14 @@ def _clear_wins(group: Sequence[ScoredRun], grid: Grid) -> set[tuple[int, int]]:
     return {
         (winner, loser)
         for (winner, loser), p_value in zip(pairs, holm(p_values), strict=True)
-        if p_value < ALPHA and group[winner].accuracy > group[loser].accuracy
+        if p_value < ALPHA and means[winner] > means[loser]
     }
 
 
-def _name(run: Run) -> str:
-    shots = run.protocol.shots and f"{run.protocol.shots}-shot"
-    scoring = run.protocol.metric or (run.protocol.scoring != "generation" and run.protocol.scoring)
-    return " ".join(str(part) for part in (run.benchmark, shots, scoring) if part)
+def short_name(benchmark: str, protocol: Protocol) -> str:
+    shots = protocol.shots and f"{protocol.shots}-shot"
+    scoring = protocol.metric or (protocol.scoring != "generation" and protocol.scoring)
+    return " ".join(str(part) for part in (benchmark, shots, scoring) if part)
 
 
 def _title(scored: ScoredRun, group: Sequence[ScoredRun]) -> Phrase:

@@ -17,6 +17,7 @@ from koeval.analysis.decisions import ReportedDecision, decision_notices, report
 from koeval.analysis.losses import Losses, losses_notices, losses_of, nothing_found
 from koeval.analysis.unscored import scorer_warnings, unjudged_warning, unscored_warning
 from koeval.analysis.usage import Usage, count_cut_prompts, total_usage
+from koeval.config.names import name_of, variant_of
 from koeval.config.options import Protocol
 from koeval.config.suites import Suite
 from koeval.phrases import Phrase, joined, say
@@ -25,6 +26,8 @@ from koeval.storage.records import Problem, Run, Status
 from koeval.storage.sources import Reasked, Rescored, Reused
 from koeval.storage.summaries import Summary, UsageSums
 from koeval.tasks.stability import Stability, is_repeat_score
+from koeval.text import display
+from koeval.text.notebook import notebook_html
 
 # The share of the questions at which an outcome is worth a warning.
 _MANY = 0.05
@@ -103,6 +106,32 @@ class Report(BaseModel):
             each.cost for each in (self.usage, self.judge_usage) if each and each.cost is not None
         ]
         return sum(costs) if costs else None
+
+    @property
+    def name(self) -> str:
+        return name_of(self.model, self.label, variant_of(self.protocol))
+
+    def __repr__(self) -> str:
+        figure = f"{display.percent(self.accuracy, 2)} ({display.interval(self.ci95)})"
+        return f"<koeval.Report {self._title()}, accuracy {figure}>"
+
+    def _title(self) -> str:
+        benchmark = display.versioned(self.benchmark, self.protocol.set_version)
+        return f"{self.run_id}: {self.name} on {benchmark}, {self.status}"
+
+    def _repr_html_(self) -> str:
+        figures = [
+            *((name, s.mean, s.ci95, s.metric, s.questions) for name, s in self.scores.items()),
+            *((f"· {c.name}", c.accuracy, c.ci95, SHARE, c.counts.total) for c in self.categories),
+        ]
+        rows = [
+            [name, display.score(mean, unit), display.score_interval(ci95, unit), display.number(n)]
+            for name, mean, ci95, unit, n in figures
+        ]
+        problem = [self.problem.cause, self.problem.remedy] if self.problem else []
+        header = ["Score, or category", "Mean", "95% interval", "Count"]
+        notes = [*problem, *self.warnings, *self.notices]
+        return notebook_html(self._title(), [header, *rows], notes)
 
 
 def build_report(run: Run, summary: Summary) -> Report:

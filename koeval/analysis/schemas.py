@@ -1,6 +1,8 @@
 """The public JSON of a comparison and of the leaderboard."""
 
 import datetime
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,16 +10,24 @@ from pydantic import Field
 
 from koeval.analysis.differences import Difference
 from koeval.config.deferred import DeferredModel
-from koeval.phrases import Phrase
-from koeval.scores import Interval, Metric, NamedScore
+from koeval.phrases import Phrase, say
+from koeval.scores import ACCURACY, Interval, Metric, NamedScore
 from koeval.storage.decisions import Decision, Reason
 from koeval.storage.model_notes import ModelNote
+from koeval.text import display
+from koeval.text.notebook import notebook_html
 
 # `mixed`: the main score is not shown to be worse, and a category or another score is.
 ComparisonVerdict = Literal["better", "worse", "mixed", "no_clear_difference", "not_comparable"]
 # `different` is for a figure that has no better direction.
 ScoreVerdict = Literal[ComparisonVerdict, "different"]
 Standing = Literal["yes", "no", "undecided"]
+TABLE_LEGEND = say(
+    "leaderboard.legend",
+    "In percent, unless the heading has a range, with 95% intervals. * is the best of its column, "
+    "and † is not shown to be beaten by any (paired tests, with Holm's correction). – is no "
+    "complete run. Blocked, cut-off and unreadable replies count against a model.",
+)
 
 
 @dataclass(frozen=True)
@@ -67,7 +77,7 @@ class AnsweredOnly(Paired):
 class Side(DeferredModel):
     run_id: str
     model: str
-    # An experiment's name for it or the model, with the run's id where both sides have the same.
+    # Its model, and what sets it apart from the other side.
     label: str = ""
     status: str
     imported: bool
@@ -112,6 +122,34 @@ class Comparison(Paired):
     notes: list[Phrase]
     flips: list[Flip] | None
 
+    def __repr__(self) -> str:
+        return f"<koeval.Comparison {self._summary()}>"
+
+    def _summary(self) -> str:
+        return (
+            f"{self.benchmark}, {self.candidate.label} against {self.base.label}: "
+            f"{self.verdict.replace('_', ' ')}, {display.points(self.difference)} points "
+            f"({display.span(self.ci95)})"
+        )
+
+    def _repr_html_(self) -> str:
+        rows = [
+            [
+                name,
+                *(display.score(side, each.metric) for side in (each.base, each.candidate)),
+                display.score_change(each.difference, each.metric),
+                display.change_span(each.ci95, each.metric),
+                each.verdict.replace("_", " "),
+            ]
+            for name, each in self.scores.items()
+        ]
+        header = ["Score", "Base", "Candidate", "Difference", "95% interval", "Verdict"]
+        reasons = [each.text for each in (self.gate.reasons[1:] if self.gate else self.reasons)]
+        notes: list[str] = [*([self.gate.headline] if self.gate else []), *reasons, *self.notes]
+        if differing := ", ".join(each.name for each in self.protocol_differences):
+            notes.append(say("compare.differ", "The protocols differ in {s}.", s=differing))
+        return notebook_html(self._summary(), [header, *rows], notes)
+
 
 class Entry(DeferredModel):
     rank: int
@@ -119,7 +157,7 @@ class Entry(DeferredModel):
     rank_range: tuple[int, int]
     run_id: str
     model: str
-    # An experiment's name for it or the model, with the run's id where that stands twice.
+    # Its model, and what sets it apart. No other on the board has the same.
     label: str
     accuracy: float
     ci95: Interval
@@ -186,7 +224,7 @@ class Board(DeferredModel):
 
 class SuiteEntry(DeferredModel):
     model: str
-    # An experiment's name for it or the model, with a run's id where that stands twice.
+    # Its model, and what sets it apart.
     label: str = ""
     # Only when all of the suite's benchmarks are complete.
     score: float | None = None
@@ -231,7 +269,77 @@ class Trend(DeferredModel):
     until: datetime.date
 
 
+class TableColumn(DeferredModel):
+    # No other column has the same.
+    name: str
+    benchmark: str
+    # The named score that its cells hold.
+    score: str
+    metric: Metric
+    # Here and below: numbers of the table's notes, from 1.
+    notes: list[int] = Field(default_factory=list)
+
+
+class TableCell(DeferredModel):
+    run_id: str
+    value: float
+    ci95: Interval | None
+    # `tied`: below the best, but no run is shown to beat it.
+    mark: Literal["best", "tied"] | None = None
+    notes: list[int] = Field(default_factory=list)
+
+
+class TableRow(DeferredModel):
+    label: str
+    model: str
+    notes: list[int]
+    # One for each column. Null where it has no complete run.
+    cells: list[TableCell | None]
+
+
+class Table(DeferredModel):
+    columns: list[TableColumn] = Field(default_factory=list)
+    rows: list[TableRow] = Field(default_factory=list)
+    notes: list[Phrase] = Field(default_factory=list)
+
+    @property
+    def adds_to_boards(self) -> bool:
+        """A lone column of accuracies only repeats its board."""
+        return [column.score for column in self.columns] not in ([], [ACCURACY])
+
+    def parts(self, most: int) -> Iterator["Table"]:
+        """Of about equal width, for a page that has room for `most` columns."""
+        count = len(self.columns)
+        width = math.ceil(count / math.ceil(count / most)) if count else 1
+        for part in (slice(start, start + width) for start in range(0, count, width)):
+            rows = [row.model_copy(update={"cells": row.cells[part]}) for row in self.rows]
+            yield Table(columns=self.columns[part], rows=[row for row in rows if any(row.cells)])
+
+    def as_text(self) -> list[list[str]]:
+        """The header, and then the rows."""
+
+        def noted(text: str, numbers: list[int]) -> str:
+            return f"{text} {display.footnotes(numbers)}".strip()
+
+        def text_of(cell: TableCell | None, column: TableColumn) -> str:
+            if cell is None:
+                return "–"
+            text = display.bare_score(cell.value, column.metric)
+            text += {"best": "*", "tied": "†", None: ""}[cell.mark]
+            text += f" ({display.bare_interval(cell.ci95, column.metric)})" if cell.ci95 else ""
+            return noted(text, cell.notes)
+
+        return [
+            ["Model", *(noted(column.name, column.notes) for column in self.columns)],
+            *([noted(r.label, r.notes), *map(text_of, r.cells, self.columns)] for r in self.rows),
+        ]
+
+    def footer(self) -> list[str]:
+        return [TABLE_LEGEND, *(f"[{n}] {note}" for n, note in enumerate(self.notes, 1))]
+
+
 class Leaderboard(DeferredModel):
+    table: Table = Field(default_factory=Table)
     boards: list[Board]
     suites: list[SuiteBoard]
     correlation: Correlation | None
@@ -242,3 +350,9 @@ class Leaderboard(DeferredModel):
     unreadable: list[str]
     # Whether the request asked for only some of the runs.
     filtered: bool = False
+
+    def __repr__(self) -> str:
+        return f"<koeval.Leaderboard of {len(self.table.rows)} rows on {len(self.boards)} boards>"
+
+    def _repr_html_(self) -> str:
+        return notebook_html("Leaderboard", self.table.as_text(), self.table.footer())

@@ -47,6 +47,7 @@ Function = Callable[["koeval.Question"], Any]
 # Names and functions. A dict gives functions their labels.
 Models = str | Function | Iterable[str | Function] | Mapping[str, Function]
 PageFormat = Literal["json", "md", "html"]
+TableFormat = Literal[PageFormat, "csv", "latex"]
 
 # A finished run is worth waiting out a short outage for.
 REPORT_RETRY_SECONDS = 60
@@ -368,18 +369,19 @@ class Client:
         """Give the answers of one run or several, a row each.
 
         The columns are id, category, question, prompt, reply, outcome, score, run_id, model,
-        options and tags, and then the other fields of `GET /runs/{id}/answers`.
+        options, tags and label, and then the other fields of `GET /runs/{id}/answers`.
 
         Raises:
             ForbiddenError: The run is on a private set.
 
         Example:
             frame = client.answers(base, candidate)
-            frame.pivot_table("score", index="category", columns="model")
+            frame.pivot_table("score", index="category", columns="label")
         """
         filters = {"outcome": outcome, "category": category}
         pages = (page for run in runs for page in self._answer_pages(run, filters))
-        return frames.answers_frame(answer for page in pages for answer in page["answers"])
+        answers = [answer for page in pages for answer in page["answers"]]
+        return frames.answers_frame(answers, map(self.report, runs))
 
     def answer_rows(
         self, run: RunLike, *, outcome: Outcome | None = None, category: str | None = None
@@ -393,18 +395,18 @@ class Client:
 
         Example:
             frame = client.categories(base, candidate)
-            frame.pivot(index="category", columns="model", values="accuracy").plot.barh()
+            frame.pivot(index="category", columns="label", values="accuracy").plot.barh()
         """
-        return frames.categories_frame(self._app.json("GET", _run(run, "report")) for run in runs)
+        return frames.categories_frame([self.report(run) for run in runs])
 
     def scores(self, *runs: RunLike) -> DataFrame:
         """Give each named score's mean, interval and unit. It works for private sets too.
 
         Example:
             frame = client.scores(base, candidate)
-            frame.pivot(index="score", columns="model", values="mean")
+            frame.pivot(index="score", columns="label", values="mean")
         """
-        return frames.scores_frame(self._app.json("GET", _run(run, "report")) for run in runs)
+        return frames.scores_frame([self.report(run) for run in runs])
 
     def compare(
         self, base: RunOrFile, candidate: RunOrFile, gate: float | None = None, **rule: Any
@@ -442,7 +444,7 @@ class Client:
                 min_size, max_size, since and until.
 
         Example:
-            client.leaderboard("click", max_size=10)[["rank", "model", "accuracy"]]
+            client.leaderboard("click", max_size=10)[["rank", "label", "accuracy"]]
         """
         return frames.leaderboard_frame(as_sent(self.leaderboard_details(benchmarks, **filters)))
 
@@ -481,9 +483,9 @@ class Client:
         return self._app.send("GET", "gate", query)
 
     def render_leaderboard(
-        self, benchmarks: Names = (), format: PageFormat = "html", **filters: Any
+        self, benchmarks: Names = (), format: TableFormat = "html", **filters: Any
     ) -> bytes:
-        """Give the leaderboard as a file."""
+        """Give the leaderboard as a file. `csv` and `latex` hold its table alone."""
         query = _board_query(benchmarks, filters)
         return self._app.send("GET", "leaderboard", query | {"format": format})
 
@@ -493,8 +495,7 @@ class Client:
         """Ask what an experiment still lacks, wait, and give its decision.
 
         Args:
-            file: Its YAML file, or the body of `POST /experiments` as a dict, in which a model
-                may be a function.
+            file: Its YAML file, or a dict with the same fields, in which a model may be a function.
             **fields: In place of the file's own, such as margin, max_cost or fresh.
 
         Example:
@@ -926,7 +927,7 @@ def _board_query(benchmarks: Names, filters: Json) -> Json:
 def _experiment_request(file: FilePath | Json, fields: Json) -> Json:
     from koeval.client.experiment_file import read_experiment
 
-    return without_none((file if isinstance(file, dict) else read_experiment(file)) | fields)
+    return without_none(read_experiment(file) | fields)
 
 
 def _tell_monitor(app: Transport, name: str, action: str) -> koeval.MonitorStatus:

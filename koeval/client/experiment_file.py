@@ -1,4 +1,4 @@
-"""Reads an experiment's YAML file into the body of `POST /experiments`."""
+"""Reads an experiment's YAML file, or a dict like it, into the body of `POST /experiments`."""
 
 import json
 import math
@@ -41,21 +41,24 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
-def read_experiment(file: FilePath) -> Json:
+def read_experiment(file: FilePath | Json) -> Json:
     """With the matrix written out as variants, and each prompt's file read."""
-    path = Path(file).expanduser()
-    fields = _parse(read_text(path), path.name)
-    variants = _mapping(fields.get("variants") or {}, "`variants`")
+    if isinstance(file, dict):
+        fields, folder = dict(file), Path()
+    else:
+        path = Path(file).expanduser()
+        fields, folder = _parse(read_text(path), path.name), path.parent
+    variants = dict(_mapping(fields.get("variants") or {}, "`variants`"))
     for label, options in _expand(_mapping(fields.pop("matrix", None) or {}, "`matrix`")):
         if label in variants:
             cause = f"Two variants have the label {label!r}."
             raise InputError(cause, "Take one out of the matrix, and name it under `variants`.")
         variants[label] = options
     fields["variants"] = {
-        label: with_prompts(_mapping(options or {}, f"The variant {label!r}"), path.parent)
+        label: with_prompts(_mapping(options or {}, f"The variant {label!r}"), folder)
         for label, options in variants.items()
     }
-    return with_prompts(fields, path.parent)
+    return with_prompts(fields, folder)
 
 
 def _parse(text: str, name: str) -> Json:
@@ -97,6 +100,8 @@ def _expand(matrix: Json) -> list[tuple[str, Json]]:
 def _label_part(option: str, value: object) -> str:
     if option == "model" and isinstance(value, str):
         return value.partition(":")[2] or value
-    if option in ("system_file", "prompt_file") and isinstance(value, str):
+    if option == "model" and callable(value):
+        return str(getattr(value, "__name__", type(value).__name__))
+    if option in ("system_file", "prompt_file") and isinstance(value, str | Path):
         return Path(value).stem
     return f"{option}={' '.join(setting(value).split())[:30]}"

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 import koeval
+from koeval.client.results import as_sent
 from koeval.client.transport import Json
 
 if TYPE_CHECKING:
@@ -12,20 +13,22 @@ if TYPE_CHECKING:
 
 _FIRST_ANSWER_COLUMNS = (
     *("id", "category", "question", "prompt", "reply", "outcome", "score"),
-    *("run_id", "model", "options", "tags"),
+    *("run_id", "model", "options", "tags", "label"),
 )
 # So that a column is numeric even where it is all null.
 _NULLABLE_TYPES: dict[object, str] = {int | None: "Int64", float | None: "float64"}
 
 
-def answers_frame(answers: Iterable[Json]) -> "DataFrame":
-    return _frame(answers, _FIRST_ANSWER_COLUMNS, koeval.AskedRow)
+def answers_frame(answers: Iterable[Json], reports: Iterable["koeval.Report"]) -> "DataFrame":
+    labels = {report["run_id"]: report["label"] for report in _labelled(reports)}
+    frame = _frame(answers, _FIRST_ANSWER_COLUMNS, koeval.AskedRow)
+    return frame.assign(label=frame["run_id"].map(labels))
 
 
-def categories_frame(reports: Iterable[Json]) -> "DataFrame":
+def categories_frame(reports: Iterable["koeval.Report"]) -> "DataFrame":
     from koeval.scores import Counts
 
-    run_columns = ("run_id", "benchmark", "model")
+    run_columns = ("run_id", "benchmark", "model", "label")
     rows = (
         {
             **{name: report[name] for name in run_columns},
@@ -33,7 +36,7 @@ def categories_frame(reports: Iterable[Json]) -> "DataFrame":
             "category": group["name"],
             **group["counts"],
         }
-        for report in reports
+        for report in _labelled(reports)
         for group in report["categories"]
     )
     scores = ("category", "supercategory", "accuracy", "ci95", "accuracy_answered")
@@ -43,13 +46,13 @@ def categories_frame(reports: Iterable[Json]) -> "DataFrame":
     )
 
 
-def scores_frame(reports: Iterable[Json]) -> "DataFrame":
+def scores_frame(reports: Iterable["koeval.Report"]) -> "DataFrame":
     from koeval.scores import NamedScore
 
-    run_columns = ("run_id", "benchmark", "model")
+    run_columns = ("run_id", "benchmark", "model", "label")
     rows = (
         {**{name: report[name] for name in run_columns}, "score": name, **own, **own["metric"]}
-        for report in reports
+        for report in _labelled(reports)
         for name, own in report["scores"].items()
     )
     return _frame(rows, [*run_columns, "score"], NamedScore).drop(columns="metric")
@@ -65,7 +68,7 @@ def leaderboard_frame(leaderboard: Json) -> "DataFrame":
         for board in leaderboard["boards"]
         for entry in board["entries"]
     )
-    first = ("board", "benchmark", "rank", "model", "accuracy", "ci95")
+    first = ("board", "benchmark", "rank", "model", "label", "accuracy", "ci95")
     frame = _frame(rows, first, Entry)
     return frame.assign(created_at=pd.to_datetime(frame["created_at"], utc=True, format="ISO8601"))
 
@@ -79,6 +82,16 @@ def suites_frame(leaderboard: Json) -> "DataFrame":
         for entry in board["entries"]
     )
     return _frame(rows, ["board", "suite"], SuiteEntry)
+
+
+def _labelled(reports: Iterable["koeval.Report"]) -> list[Json]:
+    """A run's `label` is here what every table calls it."""
+    from koeval.config.names import names_of
+
+    given = list(reports)
+    once = {report.run_id: report for report in given}
+    labels = dict(zip(once, names_of(list(once.values())), strict=True))
+    return [as_sent(report) | {"label": labels[report.run_id]} for report in given]
 
 
 def _frame(rows: Iterable[Json], first: Sequence[str], model: "type[BaseModel]") -> "DataFrame":

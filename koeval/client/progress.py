@@ -48,7 +48,7 @@ class Watcher:
         """Say which runs are active, and wait for them."""
         if self._progress:
             for status in self.active:
-                name = status.label or status.model
+                name = status.name or status.model
                 print_message(f"Run {status.run_id}: {status.benchmark} on {name}")
         self._wait()
 
@@ -182,7 +182,7 @@ def _log_lines() -> Update:
 
 
 def _title(status: "RunStatus") -> str:
-    return plain(f"{status.benchmark} {status.label or status.model}")
+    return plain(f"{status.benchmark} {status.name or status.model}")
 
 
 def _count(status: "RunStatus") -> str:

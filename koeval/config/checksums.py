@@ -17,7 +17,7 @@ _OWN_WORDS = {"reasoning_effort", "api"}
 
 def with_checksums(protocol: Protocol) -> Protocol:
     """Doing it twice changes nothing."""
-    texts = {name: _checksum(text) for name, text in _texts(protocol).items()}
+    texts = {name: checksum_of(text) for name, text in _texts(protocol).items()}
     return _with_extra(protocol, _hidden_extra(protocol)).model_copy(update=texts)
 
 
@@ -29,9 +29,11 @@ def comparable(protocols: Sequence[Protocol]) -> list[Protocol]:
     """So that a text equals its checksum. The text is kept wherever one of them has it."""
     if not any(map(has_checksums, protocols)):
         return list(protocols)
-    texts = {_checksum(t): t for p in protocols for t in _texts(p).values() if not _is_checksum(t)}
+    texts = {
+        checksum_of(t): t for p in protocols for t in _texts(p).values() if not _is_checksum(t)
+    }
     extras = [extra_body_of(each) for each in protocols]
-    known = {_checksum(extra): extra for extra in extras if extra and not _is_hidden(extra)}
+    known = {checksum_of(extra): extra for extra in extras if extra and not _is_hidden(extra)}
     extras = [known.get(extra[_EXTRA], extra) if _is_hidden(extra) else extra for extra in extras]
     if any(map(_is_hidden, extras)):
         # Which of its fields differ cannot be told.
@@ -45,14 +47,14 @@ def comparable(protocols: Sequence[Protocol]) -> list[Protocol]:
 
 
 def guidance_checksum(protocol: Protocol) -> str | None:
-    return protocol.judge_guidance and _checksum(protocol.judge_guidance)
+    return protocol.judge_guidance and checksum_of(protocol.judge_guidance)
 
 
 def _texts(protocol: Protocol) -> dict[str, str]:
     return {name: text for name in _TEXTS if (text := getattr(protocol, name))}
 
 
-def _checksum(value: object) -> str:
+def checksum_of(value: object) -> str:
     if _is_checksum(value):
         return str(value)
     return f"sha256:{hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()}"
@@ -79,7 +81,7 @@ def _is_hidden(extra: dict[str, Any]) -> bool:
 
 def _hidden_extra(protocol: Protocol) -> dict[str, Any]:
     extra = extra_body_of(protocol)
-    return {_EXTRA: _checksum(extra)} if extra and not _is_hidden(extra) else extra
+    return {_EXTRA: checksum_of(extra)} if extra and not _is_hidden(extra) else extra
 
 
 def _with_extra(protocol: Protocol, extra: dict[str, Any]) -> Protocol:

@@ -257,7 +257,7 @@ def _warnings(complete: Mapping[str, ScoredRun]) -> dict[Phrase, list[str]]:
         about_data = _ABOUT_DATA if each.run.data_warnings else None
         for warning in filter(None, (each.run.caveat, about_data, *own)):
             about = each.run.benchmark
-            about += "" if warning in (each.run.caveat, about_data) else f" · {each.run.name}"
+            about += "" if warning in (each.run.caveat, about_data) else f" · {each.run.label}"
             if about not in warnings.setdefault(warning, []):
                 warnings[warning].append(about)
     return warnings

@@ -85,7 +85,7 @@ class Planned:
 
     def described(self) -> PlannedRun:
         return PlannedRun(
-            label=self.draft.name,
+            label=self.draft.label or self.draft.model,
             benchmark=self.draft.benchmark,
             run_id=self.run_id,
             action=self.action,
@@ -377,8 +377,9 @@ def _name_new_runs(plan: Sequence[Planned], experiment: str, stored: Iterable[st
     taken = set(stored)
     for draft in (each.draft for each in plan if each.earlier is None):
         # An id goes into a scores-only export, and a matrix's label may quote the user's text.
-        is_plain = draft.name.isascii() and not _QUOTES.search(draft.name)
-        variant = slug(draft.name if is_plain else draft.model.partition(":")[2])
+        label = draft.label or draft.model
+        is_plain = label.isascii() and not _QUOTES.search(label)
+        variant = slug(label if is_plain else draft.model.partition(":")[2])
         stem = f"{run_prefix(experiment)}-{variant}-{slug(draft.benchmark)}"
         ids = (stem if n == 1 else f"{stem}-{n}" for n in count(1))
         draft.run_id = next(run_id for run_id in ids if run_id not in taken)

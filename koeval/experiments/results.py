@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from koeval.analysis.compare import compare
 from koeval.analysis.paired import ALPHA
 from koeval.analysis.scored_run import USAGE_FIGURES, ScoredRun
+from koeval.config.names import name_of, variant_of
 from koeval.errors import ForbiddenError, InputError
 from koeval.experiments.costs import Cost, costs_of
 from koeval.experiments.schemas import BenchmarkResult, Result, VariantResult
@@ -44,7 +45,9 @@ def measure(
             elif own and base:
                 _set_against(cell, *alike.get(cell.run_id, (base, own)), rules[benchmark], alpha)
             cells.append(cell)
-        results.append(_variant(record, variant, cells, costs[variant.label]))
+        results.append(result := _variant(record, variant, cells, costs[variant.label]))
+        done = (complete[id_].run.protocol for id_ in variant.runs.values() if id_ in complete)
+        result.name = name_of(variant.model, variant.label, next(map(variant_of, done), {}))
     return results
 
 

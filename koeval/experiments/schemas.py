@@ -84,6 +84,8 @@ class BenchmarkResult(DeferredModel):
 class VariantResult(DeferredModel):
     label: str
     model: str
+    # Both of those, with its effort, prompts and temperature. Empty in an older decision.
+    name: str = ""
     result: Result
     monthly_cost: float | None
     currency: str | None

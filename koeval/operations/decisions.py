@@ -22,6 +22,7 @@ from koeval.reports.browser import flips_browser
 from koeval.reports.gates import check_of_comparison, junit
 from koeval.reports.pages import render
 from koeval.reports.reader import read_scored_run
+from koeval.reports.table_files import table_csv, table_latex
 from koeval.runs import lookup
 from koeval.runs.imports import with_questions
 from koeval.runs.realign import read_alike, realigned
@@ -92,6 +93,8 @@ async def leaderboard(services: Services, query: LeaderboardQuery) -> bytes:
     result = await ranked(services, query, await services.store.runs.all())
     if query.format == "json":
         return result.model_dump_json().encode()
+    if query.format in ("csv", "latex"):
+        return (table_csv if query.format == "csv" else table_latex)(result.table)
     return render(f"leaderboard.{query.format}", leaderboard=result).encode()
 
 
@@ -119,6 +122,7 @@ async def _rank(
     record: ExperimentRecord | None,
 ) -> Leaderboard:
     from koeval.analysis.leaderboard import rank
+    from koeval.analysis.table import table_of
 
     store, at_once = services.store, asyncio.Semaphore(8)
 
@@ -142,6 +146,7 @@ async def _rank(
     for entry in (entry for board in boards for entry in board.entries):
         entry.note = notes.get(entry.model.casefold())
     return Leaderboard(
+        table=await asyncio.to_thread(table_of, boards, list(found.values())),
         boards=boards,
         suites=suite_boards(runs, found),
         correlation=correlations(boards),

@@ -73,8 +73,6 @@ class GateQuery(DeferredModel):
 class _PageQuery(DeferredModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    format: Literal["json", "md", "html"] = "json"
-
 
 class CompareQuery(DeferredModel, RuleOptions):
     model_config = _PageQuery.model_config
@@ -86,6 +84,7 @@ class CompareQuery(DeferredModel, RuleOptions):
 
 
 class LeaderboardQuery(_PageQuery, ModelFilter):
+    format: Literal["json", "md", "html", "csv", "latex"] = "json"
     benchmarks: str | None = Field(None, description="Only these, separated by commas.")
     runs: str | None = Field(None, description="Only these, separated by commas.")
     experiment: str | None = Field(None, description="Only the runs of this experiment.")

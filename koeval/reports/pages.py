@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from markupsafe import Markup, escape
 
 from koeval.analysis.decisions import decision_notices
-from koeval.analysis.schemas import Entry
+from koeval.analysis.schemas import TABLE_LEGEND, Entry
 from koeval.phrases import score_name
 from koeval.reports import pages
 from koeval.reports.browser import explained
@@ -184,6 +184,9 @@ def _environment(html: bool, language: Language | None) -> "Environment":
         interval=display.interval,
         score=display.score,
         score_interval=display.score_interval,
+        bare_score=display.bare_score,
+        bare_interval=display.bare_interval,
+        footnotes=display.footnotes,
         score_change=display.score_change,
         change_span=display.change_span,
         money=display.money,
@@ -220,6 +223,7 @@ def _environment(html: bool, language: Language | None) -> "Environment":
         explained=explained,
         decision_notices=decision_notices,
         category=partial(_category, language),
+        table_legend=TABLE_LEGEND,
         scale_around=pages.scale_around,
         cost_chart=pages.cost_chart,
     )

@@ -47,6 +47,8 @@ class RunStatus(BaseModel):
     set_version: int | None = None
     model: str
     label: str | None = None
+    # Its model, and what sets it apart.
+    name: str = ""
     experiment: str | None = None
     started_by: str | None = None
     status: Status

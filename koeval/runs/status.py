@@ -19,6 +19,7 @@ async def status_of(services: Services, run: Run, api_url: str) -> RunStatus:
     url = f"{api_url}/runs/{run.run_id}"
     status = RunStatus(
         **run.model_dump(include=set(RunStatus.model_fields)),
+        name=run.name,
         set_version=run.protocol.set_version,
         restored=bool(run.came_by("export", "scores")),
         needs_function=run.caller is not None,

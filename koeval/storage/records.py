@@ -6,6 +6,7 @@ from typing import Any, Literal, Self, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from koeval.config.names import name_of, variant_of
 from koeval.config.options import Protocol
 from koeval.config.prices import Price
 from koeval.config.suites import Suite
@@ -94,7 +95,7 @@ class Run(BaseModel):
     benchmark: str
     model: str
     protocol: Protocol
-    # An experiment's name for the variant, which stands in place of the model's.
+    # An experiment's name for the variant.
     label: str | None = None
     experiment: str | None = None
     # The signed-in person or the monitor. A key names nobody.
@@ -187,7 +188,7 @@ class Run(BaseModel):
 
     @property
     def name(self) -> str:
-        return self.label or self.model
+        return name_of(self.model, self.label, variant_of(self.protocol))
 
     @property
     def active(self) -> bool:

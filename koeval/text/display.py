@@ -37,6 +37,19 @@ def score_interval(bounds: Sequence[float] | None, metric: "Metric") -> str:
     return " to ".join(_amount(end, metric) for end in bounds)
 
 
+def bare_score(value: float, metric: "Metric") -> str:
+    """For a table whose heading or legend gives the unit."""
+    return hundredths(value) if metric.unit == "share" else _amount(value, metric)
+
+
+def bare_interval(bounds: Sequence[float] | None, metric: "Metric") -> str:
+    return score_interval(bounds, metric).replace(" to ", "–") if bounds else ""
+
+
+def footnotes(numbers: Sequence[int]) -> str:
+    return f"[{','.join(map(str, numbers))}]" if numbers else ""
+
+
 def score_change(difference: float, metric: "Metric") -> str:
     """A share's is in percentage points."""
     return points(difference) if metric.unit == "share" else f"{difference:+,.{_digits(metric)}}"

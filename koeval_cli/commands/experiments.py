@@ -190,7 +190,7 @@ def _show_decision(decision: "Experiment") -> None:
     sections = (
         [
             [
-                variant.label,
+                variant.name or variant.label,
                 versioned(cell.benchmark, cell.set_version),
                 cell.result.replace("_", " "),
                 percent(cell.accuracy),

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from koeval.client.client import PageFormat
+from koeval.client.client import TableFormat
 from koeval.client.transport import Json
 from koeval.errors import some
 from koeval.text.display import (
@@ -16,17 +16,20 @@ from koeval.text.display import (
     ranks,
     seconds,
 )
-from koeval_cli.flags import AsJson, Format
+from koeval_cli.flags import AsJson
 from koeval_cli.session import open_session
-from koeval_cli.terminal import show, show_bytes, show_sent, show_table
+from koeval_cli.terminal import console, show, show_bytes, show_sent, show_table
 
 if TYPE_CHECKING:
-    from koeval.analysis.schemas import Board, Leaderboard, SuiteBoard
+    from koeval.analysis.schemas import Board, Leaderboard, SuiteBoard, Table
 
 
 def leaderboard(
     benchmarks: Annotated[
         list[str] | None, typer.Argument(metavar="[BENCHMARK]...", help="All, if left out.")
+    ] = None,
+    runs: Annotated[
+        str | None, typer.Option(metavar="IDS", help="Only these runs, by commas.")
     ] = None,
     experiment: Annotated[
         str | None, typer.Option(metavar="NAME", help="Only this experiment's runs.")
@@ -42,12 +45,15 @@ def leaderboard(
         float | None,
         typer.Option(help="Recommend a run at most this many points below the best. Default 2."),
     ] = None,
-    kind: Format = None,
+    kind: Annotated[
+        str | None, typer.Option("--format", help="json, md, html, csv or latex.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Rank the complete runs."""
     names = benchmarks or ()
     filters: Json = {
+        "runs": runs,
         "experiment": experiment,
         "type": model_type,
         "min_size": min_size,
@@ -60,13 +66,15 @@ def leaderboard(
         if as_json or kind == "json":
             show_sent(session.leaderboard_details(names, **filters))
         elif kind:
-            show_bytes(session.render_leaderboard(names, cast(PageFormat, kind), **filters))
+            show_bytes(session.render_leaderboard(names, cast(TableFormat, kind), **filters))
         else:
             show_leaderboard(session.leaderboard_details(names, **filters))
 
 
 def show_leaderboard(leaderboard: "Leaderboard", briefly: bool = False) -> None:
     """`briefly` is for the end of a run, whose own reports have just been shown."""
+    if leaderboard.table.adds_to_boards and not briefly:
+        _show_across(leaderboard.table)
     for board in leaderboard.boards:
         if not briefly or len(board.entries) > 1:
             _show_board(board)
@@ -84,6 +92,17 @@ def show_leaderboard(leaderboard: "Leaderboard", briefly: bool = False) -> None:
         show(f"\nNot ranked, because they are not complete: {some(leaderboard.unranked)}.")
     if gone := leaderboard.unreadable:
         show(f"\nLeft out, because their results are being deleted or are gone: {some(gone)}.")
+
+
+def _show_across(table: "Table") -> None:
+    show("Models by benchmarks", style="bold")
+    for part in table.parts(max((console().width - 30) // 13, 1)):
+        header, *rows = part.as_text()
+        stacked = [[label, *(c.replace(" ", "\n") for c in cells)] for label, *cells in rows]
+        show_table(header, stacked)
+        show("")
+    for line in table.footer():
+        show(line)
 
 
 def _show_board(board: "Board") -> None:

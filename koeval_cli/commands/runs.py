@@ -278,7 +278,7 @@ def _show_runs(runs: list["RunStatus"]) -> None:
             *(
                 run.run_id,
                 versioned(run.benchmark, run.set_version),
-                run.label or run.model,
+                run.name or run.model,
                 run.status,
             ),
             f"{run.answered:,}/{run.total:,}" if run.total else "–",

@@ -12,6 +12,7 @@ from koeval.data.exports import PART_BYTES
 from tests.support.app import until
 from tests.support.cli import InProcessCli, clean_environment
 from tests.support.data import ROOT, made_up_kmmlu
+from tests.support.made_up_runs import answered, cases
 from tests.support.scripted_app import ScriptedApp, refusal, run_status
 from triggers.openapi import document
 
@@ -146,10 +147,11 @@ def test_a_newer_apps_fields_are_accepted_and_become_columns(api, server):
         (200, {"models": [{"model": "m", "size": 7, "licence": "new"}]}),
         (200, {"next_offset": 1, "answers": [{"id": "a", "verdict": "new"}]}),
         (200, {"next_offset": None, "answers": [{"id": "b", "verdict": "too"}]}),
+        (200, answered("r", cases(1), lambda _: "답").report.model_dump(mode="json")),
     ]
     assert api.model_notes() == [koeval.ModelNote(model="m", size=7)]
     assert api.answers("r")[["id", "verdict"]].values.tolist() == [["a", "new"], ["b", "too"]]
-    assert [request.query.get("offset") for request in server.requests[1:]] == ["0", "1"]
+    assert [request.query.get("offset") for request in server.requests[1:3]] == ["0", "1"]
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,7 @@ def test_two_runs_of_one_model_are_told_apart_in_a_suite():
         for name, right in (("terse", 180), ("polite", 100))
     ]
     boards = suite_boards([each.run for each in runs], {each.run.uid: each for each in runs})
-    said = "The mean of m (terse) is 40.00 points above that of m (polite). Their ranges do not"
+    said = "of m (system=df26f2c) is 40.00 points above that of m (system=b717f45). Their ranges"
     assert said in leaderboard(runs, boards)
 
 

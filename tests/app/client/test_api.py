@@ -19,6 +19,25 @@ def api(app):
         yield client
 
 
+@pytest.mark.heavy
+def test_three_efforts_from_a_dict_are_told_apart_everywhere(api):
+    efforts = ["low", "medium", "high"]
+    plan = {"name": "e", "benchmarks": ["sample"], "limit": 4, "model": "openai:fake"}
+    plan |= {"baseline": "current", "variants": {"current": {}}}
+    plan |= {"matrix": {"reasoning_effort": efforts}}
+    decision = api.experiment(plan)
+    assert plan["variants"] == {"current": {}}
+
+    labels = {"openai:fake (current)", *(f"openai:fake (reasoning_effort={e})" for e in efforts)}
+    runs = api.runs()
+    assert {each.name for each in decision.variants} == {run.name for run in runs} == labels
+    for frame in (api.leaderboard(), api.answers(*runs), api.scores(*runs), api.categories(*runs)):
+        assert set(frame["label"]) == labels
+    table = api.render_leaderboard(format="csv", experiment="e").decode("utf-8-sig")
+    assert {line.partition(",")[0] for line in table.splitlines()[1:]} == labels
+    assert rb"\end{longtable}" in api.render_leaderboard(format="latex", runs=runs[:2])
+
+
 def test_runs_are_read_compared_and_ranked(api, app):
     assert api.leaderboard().empty
     base, candidate = api.run("sample", ["baseline:constant-A", "baseline:longest"])
@@ -28,7 +47,7 @@ def test_runs_are_read_compared_and_ranked(api, app):
     assert " ".join(frame.columns[:11]) == (
         "id category question prompt reply outcome score run_id model options tags"
     )
-    assert set(frame.columns) == set(app.answers(base.run_id)[0])
+    assert set(frame.columns) == {*app.answers(base.run_id)[0], "label"}
     means = frame.groupby("model")["score"].mean()
     assert means.to_dict() == {base.model: base.accuracy, candidate.model: candidate.accuracy}
     assert frame["question"][0] in frame["prompt"][0][-1]["content"]

@@ -61,10 +61,10 @@ def test_only_what_changed_is_asked_again(app, endpoint, tmp_path):
 
     [board] = cli.json("leaderboard", "--experiment", "e")["boards"]
     assert {e["label"]: e["run_id"] for e in board["entries"]} == {
-        "now": "e-now-sample",
-        "new": "e-new-sample-2",
+        "openai:a (now)": "e-now-sample",
+        "openai:a (new, system=26b1042)": "e-new-sample-2",
     }
-    assert "new against now" in cli("compare", "e-now-sample", "e-new-sample").stdout
+    assert ") against openai:a (now)" in cli("compare", "e-now-sample", "e-new-sample").stdout
     cli("experiments", "remove", "e")
     assert cli.json("experiments", "list") == [] and len(app.get("runs")["runs"]) == 3
     cli.close()

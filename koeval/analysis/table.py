@@ -1,0 +1,198 @@
+"""The leaderboard as one table: a row for each contender, and a column for each board's figure."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from koeval.analysis.differences import marks_of
+from koeval.analysis.leaderboard import clear_wins, short_name
+from koeval.analysis.schemas import Board, Table, TableCell, TableColumn, TableRow
+from koeval.analysis.scored_run import ScoredRun
+from koeval.benchmarks import scorer_for
+from koeval.config.checksums import comparable
+from koeval.config.names import variant_of
+from koeval.phrases import Phrase, say
+from koeval.scores import ACCURACY, SHARE, NamedScore
+from koeval.text.display import excerpt, versioned
+
+# The shares of a run's replies that are worth a footnote.
+_SOME, _MANY = 0.01, 0.05
+_IMPORTED = say("leaderboard.imported", "Imported from a result file, so its prompt is not known.")
+_LOGGED = say("leaderboard.logged", "Scored from a log.")
+_MISSING = say("leaderboard.missing", "Its file lacks some questions, which are left out.")
+_UNSCORED = say("leaderboard.unscored", "Some answers have no score. The interval allows for them.")
+_JUDGES = say(
+    "leaderboard.judges",
+    "The judge's version differs between runs, and such runs are not tested against each other.",
+)
+_BY_INTERVALS = say(
+    "leaderboard.by_intervals",
+    "This figure has no paired test. A run is beaten only by one whose whole interval is higher.",
+)
+_UNTESTED = say("leaderboard.untested", "This figure cannot be tested, so no run is marked.")
+
+
+@dataclass
+class _Column:
+    head: TableColumn
+    notes: list[Phrase]
+    # Both by the row's label.
+    cells: dict[str, TableCell] = field(default_factory=dict)
+    cell_notes: dict[str, list[Phrase]] = field(default_factory=dict)
+
+
+def table_of(boards: Sequence[Board], scored_runs: Sequence[ScoredRun]) -> Table:
+    """`scored_runs` are the boards' runs, newest first."""
+    sharing = Counter(board.benchmark for board in boards)
+    columns = [c for b in boards for c in _columns(b, scored_runs, sharing[b.benchmark] > 1)]
+    names, seen = Counter(column.head.name for column in columns), Counter[str]()
+    for head in (column.head for column in columns if names[column.head.name] > 1):
+        seen[head.name] += 1
+        head.name += f" #{seen[head.name]}"
+    numbers: dict[Phrase, int] = {}
+
+    def numbered(notes: Iterable[Phrase]) -> list[int]:
+        return sorted({numbers.setdefault(note, len(numbers) + 1) for note in notes})
+
+    for column in columns:
+        column.head.notes = numbered(column.notes + _lifted(list(column.cell_notes.values())))
+    by_label, rows = defaultdict[str, list[ScoredRun]](list), []
+    for each in scored_runs:
+        by_label[each.run.name].append(each)
+    for label in sorted(by_label, key=lambda label: _place(label, columns)):
+        own = [column for column in columns if label in column.cells]
+        shared = _lifted([column.cell_notes[label] for column in own])
+        notes = numbered([*_texts(by_label[label]), *shared])
+        for column in own:
+            column.cells[label].notes = numbered(column.cell_notes[label])
+        cells = [column.cells.get(label) for column in columns]
+        model = by_label[label][0].run.model
+        rows.append(TableRow(label=label, model=model, notes=notes, cells=cells))
+    return Table(columns=[column.head for column in columns], rows=rows, notes=list(numbers))
+
+
+def _columns(board: Board, runs: Sequence[ScoredRun], has_siblings: bool) -> Iterator[_Column]:
+    ids = {entry.run_id for entry in board.entries}
+    by_label: dict[str, list[ScoredRun]] = defaultdict(list)
+    for each in (each for each in runs if each.run.run_id in ids):
+        by_label[each.run.name].append(each)
+    # Not the best of a row's runs, which would reward trying again.
+    shown = [newest for newest, *_ in by_label.values()]
+    run = shown[0].run
+    is_plain = board.whole and not (has_siblings or run.protocol.is_graded)
+    notes = [*([] if is_plain else [board.title]), *([run.caveat] if run.caveat else [])]
+    if len({frozenset(e.card.judge_versions) for e in shown if e.card.judge_versions}) > 1:
+        notes += [_JUDGES] if run.protocol.is_graded else []
+    version = run.protocol.set_version if has_siblings else None
+    name = short_name(versioned(run.benchmark, version), run.protocol)
+    name += "" if board.whole else f" (n={board.questions})"
+    cell_notes = [
+        [*_run_notes(each, marks), *_earlier(by_label[each.run.name][1:])]
+        for each, marks in zip(shown, marks_of([each.run for each in shown]), strict=True)
+    ]
+    headlines = scorer_for(run.protocol).headlines
+    for score in [h for h in headlines if all(_figure(e, h) for e in shown)] or [ACCURACY]:
+        figures = [figure for each in shown if (figure := _figure(each, score))]
+        metric = figures[0].metric
+        unit = "" if score == ACCURACY else f" {score}"
+        if metric.unit == "points" and metric.range:
+            unit = f" ({metric.range[0]:g}–{metric.range[1]:g})"
+        head = TableColumn(name=name + unit, benchmark=run.benchmark, score=score, metric=metric)
+        leaders, how = _leaders(board, shown, score, figures)
+        column = _Column(head, [*notes, *how])
+        top = max(figure.mean or 0 for figure in figures)
+        for each, figure, own in zip(shown, figures, cell_notes, strict=True):
+            cell = TableCell(run_id=each.run.run_id, value=figure.mean, ci95=figure.ci95)
+            if cell.run_id in leaders:
+                cell.mark = "best" if math.isclose(cell.value, top) else "tied"
+            column.cells[each.run.name], column.cell_notes[each.run.name] = cell, list(own)
+        yield column
+
+
+def _figure(scored: ScoredRun, name: str) -> NamedScore | None:
+    report = scored.report
+    if name == ACCURACY:
+        return NamedScore(mean=report.accuracy, ci95=report.ci95, questions=None, metric=SHARE)
+    found = report.scores.get(name)
+    return found if found and found.mean is not None else None
+
+
+def _leaders(
+    board: Board, shown: Sequence[ScoredRun], name: str, figures: Sequence[NamedScore]
+) -> tuple[list[str], list[Phrase]]:
+    """The runs that none is shown to beat on this figure, and a note if no paired test tells."""
+    if board.leaders is None or len(shown) < 2:
+        return [], []
+    if name == ACCURACY and len(shown) == len(board.entries):
+        return board.leaders, []
+    ids, metric = [each.run.run_id for each in shown], figures[0].metric
+    intervals = [figure.ci95 for figure in figures if figure.ci95]
+    if metric.best != "high" or len(intervals) < len(shown):
+        return [], [_UNTESTED]
+    if name == ACCURACY or (metric.range and all(_is_a_mean(each, name) for each in shown)):
+        beaten = {loser for _, loser in clear_wins(shown, name)}
+        return [id_ for n, id_ in enumerate(ids) if n not in beaten], []
+    bar = max(low for low, _ in intervals)
+    return [i for i, (_, high) in zip(ids, intervals, strict=True) if high >= bar], [_BY_INTERVALS]
+
+
+def _is_a_mean(scored: ScoredRun, name: str) -> bool:
+    """Macro F1 is not, so a test of its questions' scores would be of another figure."""
+    values = [each for each in scored.card.further.get(name, {}).values() if each is not None]
+    return bool(values) and math.isclose(fmean(values), scored.report.scores[name].mean or 0)
+
+
+def _run_notes(scored: ScoredRun, marks: Sequence[str]) -> Iterator[Phrase]:
+    report, counts = scored.report, scored.report.counts
+    facts = {_IMPORTED: report.imported, _LOGGED: report.logged, _MISSING: report.missing}
+    yield from (note for note, holds in {**facts, _UNSCORED: report.unscored}.items() if holds)
+    if settings := [mark for mark in marks if "=" in mark and not _is_in_name(mark, scored)]:
+        yield say("leaderboard.unlike", "Unlike others in its column: {s}.", s=", ".join(settings))
+    yield from scored.notes()
+    if scored.blocked is None:
+        yield scored.blocked_note()
+        return
+    # A judge also grades half an answer, which the counts do not tell.
+    halves = len(scored.card.cut_off) / report.questions if scored.disclosure.by_question else 0
+    if (share := counts.filtered / counts.total) >= _SOME:
+        yield say("leaderboard.blocked", "A content filter blocked {share:.0%}.", share=share)
+    if (share := max(counts.truncated / counts.total, halves)) >= _SOME:
+        yield say("leaderboard.cut_off", "{share:.0%} of the replies were cut off.", share=share)
+    if (share := counts.unparsed / counts.total) >= _MANY:
+        yield say("leaderboard.unread", "{share:.0%} held no readable answer.", share=share)
+
+
+def _is_in_name(mark: str, scored: ScoredRun) -> bool:
+    """A row that lacks one of these says so by leaving it out."""
+    name = mark.partition("=")[0]
+    is_left_out = name in ("reasoning_effort", "system", "prompt", "cot", "template")
+    return is_left_out or name in variant_of(scored.run.protocol)
+
+
+def _earlier(runs: Sequence[ScoredRun]) -> Iterator[Phrase]:
+    if runs:
+        yield say("leaderboard.newest", "The newest of {count} runs.", count=len(runs) + 1)
+
+
+def _texts(runs: Sequence[ScoredRun]) -> Iterator[Phrase]:
+    """How the prompts begin that a row's label has checksums of."""
+    protocol = comparable([each.run.protocol for each in runs])[0]
+    for name in ("system", "prompt"):
+        if text := getattr(protocol, name):
+            yield Phrase(f"{name}: {excerpt(' '.join(text.split()), width=80)}")
+
+
+def _lifted(lists: Sequence[list[Phrase]]) -> list[Phrase]:
+    """Takes out the notes that all of several cells have, for their heading."""
+    common = [n for n in lists[0] if all(n in each for each in lists)] if len(lists) > 1 else []
+    for each in lists:
+        each[:] = [note for note in each if note not in common]
+    return common
+
+
+def _place(label: str, columns: Sequence[_Column]) -> tuple[int, str]:
+    """The rows are in the order of how many cells they equal or exceed, which is no ranking."""
+    own = (column.cells for column in columns if label in column.cells)
+    return -sum(c.value <= cells[label].value for cells in own for c in cells.values()), label
