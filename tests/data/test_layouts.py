@@ -423,3 +423,8 @@ def test_no_break_spaces_and_pandas_whole_numbers_change_no_case():
 def test_an_exam_under_a_tools_names_is_no_set_of_open_questions():
     row = {"query": ASKED, "first": "8시", "second": "9시", "ground_truth": "2"}
     assert "--option-columns" in refusal(row)
+
+
+def test_a_mistyped_question_or_answer_column_is_pointed_out():
+    assert "Did you mean 'question'?" in refusal(sheet({"questoin": ASKED, "answer": RIGHT}))
+    assert "Did you mean 'answer'?" in refusal(sheet({"question": ASKED, "anwser": RIGHT}))

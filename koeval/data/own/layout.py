@@ -19,6 +19,7 @@ from koeval.data.own.names import (
     REFERENCES,
     TOOLS_REFERENCES,
     criterion_name,
+    nearest_column,
     own_name,
 )
 from koeval.data.own.options import OPTION, hangul_labels, has_series, option_columns
@@ -205,6 +206,17 @@ class _Columns:
             what=what,
         )
         remedy = say("sheet.name_it", "Name it with {flag}.", flag=flag)
+        header, role = self._table.header, flag.removeprefix("--").removesuffix("-column")
+        for place, heading in enumerate(header[:100], 1):
+            if (meant := nearest_column(heading, header)) in NAMES.get(role, ()):
+                hint = say(
+                    "sheet.heading_mistyped",
+                    "The heading of column {place} may be mistyped. Did you mean {meant!r}?",
+                    place=place,
+                    meant=meant,
+                )
+                remedy = joined([hint, remedy])
+                break
         if not self._headings:
             return InputError(cause, joined([_NO_HEADER, remedy]))
         cause = say(
