@@ -62,6 +62,7 @@ class Prompt:
     # In place of the run's cap.
     max_tokens: int | None = None
     # For a baseline that stands in for a judge: how a score is written, with `{}` for the number.
+    # Or the verdicts to choose from, with `|` between them.
     verdict_form: str = ""
     # The functions that the model may call, each with a name, a description and parameters.
     tools: tuple[dict[str, Any], ...] = ()

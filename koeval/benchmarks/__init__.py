@@ -38,6 +38,7 @@ _MODULES = (
     "kormedmcqa",
     "kmmlu_redux",
     "kmmlu_pro",
+    "functionchat",
 )
 BUILT_IN: dict[str, Benchmark] = {
     benchmark.name: benchmark

@@ -61,6 +61,8 @@ class Benchmark:
     plugin: str | None = None
     # Its files, if they come from there and not from the Hub.
     github: GitHubFiles | None = None
+    # Of a judged one: the one of `tasks` for a run that names no judge.
+    without_judge: type[Task] | None = None
 
     @property
     def is_downloaded(self) -> bool:

@@ -23,6 +23,8 @@ def load_from(benchmark: Benchmark, protocol: Protocol, source: Source) -> Quest
     if protocol.scoring == "likelihood" and benchmark.load_for_likelihood:
         benchmark = replace(benchmark, load=benchmark.load_for_likelihood)
     loaded = _load_enough(benchmark, protocol, source)
+    if (task := benchmark.without_judge) and task.name == protocol.task:
+        loaded = replace(loaded, questions=list(filter(task.asks, loaded.questions)))
     rows = chain(loaded.questions, *loaded.examples.values())
     headings = benchmark.columns or dict.fromkeys(name for row in rows for name in row.inputs)
     used = used_columns(protocol, headings)
@@ -55,7 +57,8 @@ def load_from(benchmark: Benchmark, protocol: Protocol, source: Source) -> Quest
 
 def _load_enough(benchmark: Benchmark, protocol: Protocol, source: Source) -> QuestionSet:
     categories, examples = protocol.subjects or list(benchmark.categories), protocol.shots > 0
-    if protocol.sampling == "first" and protocol.limit and benchmark.is_downloaded:
+    is_whole = not benchmark.without_judge
+    if protocol.sampling == "first" and protocol.limit and is_whole and benchmark.is_downloaded:
         # The first rows usually lie in the first category, and then no other file is needed.
         head = benchmark.read(source, categories[:1], examples)
         if len(head.questions) >= protocol.limit:

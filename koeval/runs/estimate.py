@@ -49,21 +49,26 @@ class _Requests:
     quoted_replies: int = 0
     # How many of those come with whatever an application retrieves.
     passages: int = 0
+    # Those that are made whatever the model replies.
+    least_count: int = 0
+    least_input_tokens: int = 0
 
-    def add(self, prompt: Prompt, quoted_replies: int, times: int) -> None:
+    def add(self, prompt: Prompt, quoted_replies: int, times: int, is_certain: bool = True) -> None:
+        self.least_count += times * is_certain
+        self.least_input_tokens += prompt.tokens * times * is_certain
         self.count += times
         self.input_tokens += prompt.tokens * times
         self.quoted_replies += quoted_replies * times
 
     def cost(self, price: Price | None, reply_tokens: int, cap: int) -> tuple[float, float] | None:
         """From every reply being one letter, to every reply reaching its cap."""
-        shortest = self.count * min(_SHORTEST_REPLY_TOKENS, cap)
+        shortest = self.least_count * min(_SHORTEST_REPLY_TOKENS, cap)
         most_input = self.input_tokens + self.quoted_replies * reply_tokens
         most_input += self.passages * _PASSAGE_TOKENS
         if price is None:
             return None
         return (
-            price.of_tokens(self.input_tokens, shortest),
+            price.of_tokens(self.least_input_tokens, shortest),
             price.at_most(most_input, self.count * cap, self.parameters),
         )
 
@@ -155,6 +160,8 @@ def estimate_of(
             replies.append(_SHORTEST_REPLY)
             turns.append(Turn(prompt.messages, _SHORTEST_REPLY))
             prompt = task.next_prompt(item.question, replies, item.variant)
+        for prompt in task.scorer.possible_prompts(item.question) if len(turns) > kept else ():
+            judge.add(prompt, 1, times, is_certain=False)
         given = [turn.prompt for turn in item.given_verdicts]
         for count, prompt in enumerate(task.judge_prompts(item.question, turns), 1):
             if prompt.messages not in given:

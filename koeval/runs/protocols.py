@@ -1,6 +1,7 @@
 """The protocol that a request means for one benchmark, if it makes sense there."""
 
 from collections.abc import Collection, Container
+from dataclasses import replace
 from typing import Any
 
 from koeval.benchmarks import PLUGINS, further_scorers, task_for
@@ -53,6 +54,8 @@ def protocol_for(
     """`slot` is the benchmark itself, or the one in whose place it stands in a suite."""
     privacy.check_options(benchmark, request, request.extra_body)
     task = benchmark.task_for(scoring)
+    if benchmark.without_judge and not request.judge:
+        task, benchmark = benchmark.without_judge, replace(benchmark, judged=False)
     _refuse_needless_options(request, task)
     named = "extractor" in request.model_fields_set
     subjects = benchmark.select(request.subjects) if request.subjects else None

@@ -96,6 +96,10 @@ class Scorer(ABC):
         """What to ask the judge, once the model has given all its replies."""
         return ()
 
+    def possible_prompts(self, question: Question) -> Sequence[Prompt]:
+        """For an estimate: what the judge is asked about some replies, but not about any text."""
+        return ()
+
     def can_read(self, verdict: Reply, replies: Sequence[Reply]) -> bool:
         """A verdict that cannot be read leaves its question unscored, and never reaches `score`."""
         return True
@@ -281,6 +285,11 @@ class Task(ABC):
         return (
             None if question.text.strip() else say("sheet.question_empty", "the question is empty")
         )
+
+    @staticmethod
+    def asks(question: Question) -> bool:
+        """Whether it takes this one of its benchmark's questions. Its report must say if not."""
+        return True
 
     def variants(self, question: Question) -> Iterator[tuple[Question, Variant]]:
         """Each time that a question is asked, with the question as it is then shown."""

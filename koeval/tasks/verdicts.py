@@ -363,3 +363,36 @@ def _is_quoted(text: str, start: int, end: int, answers: Sequence[str]) -> bool:
         _holds(answer, before + score) or (answer != score and (before + score).endswith(answer))
         for answer in holding
     )
+
+
+PASS_OR_FAIL = "pass|fail"
+_PASS, _FAIL = "pass(?:ed)?|패스|통과|합격", "fail(?:ed)?|불통과|미통과|불합격|실패"
+_WORD = rf"(?<![a-z가-힣])(?:(?P<pass>{_PASS})|{_FAIL})"
+_DECISION = re.compile(
+    rf"{_WORD}\W*(?:입니다|이다|임|(?:으로|로) ?(?:판단|판정|평가|처리)(?:합니다|됩니다))?\W*$"
+)
+_UNDECIDED = re.compile(
+    rf"(?:\b(?:not|no|never|cannot|or)\b|n't|또는|혹은|아닌|{_WORD}\W*/)(?:\W+(?:an?|be))?\W*$"
+)
+
+
+def passes(verdict: Reply) -> bool | None:
+    """By the word that ends the verdict, unless the line before ends in the opposite one.
+
+    The reasons for a failure often hold the word "pass", so no other place counts.
+    """
+    text = _plain(verdict.text[-_LONGEST:]).lower()
+    lines = [line.strip()[-200:] for line in text.splitlines() if re.search(r"\w", line)]
+    if verdict.ending != "stop" or not lines:
+        return None
+    last = _decision(lines[-1])
+    # A point of the reasons may end in either word too.
+    is_contradicted = lines[-2:-1] and len(lines[-2]) < 20 and _decision(lines[-2]) is (not last)
+    return None if is_contradicted else last
+
+
+def _decision(line: str) -> bool | None:
+    found = _DECISION.search(line)
+    if not found or "?" in found[0] or _UNDECIDED.search(line[: found.start()]):
+        return None
+    return bool(found["pass"])

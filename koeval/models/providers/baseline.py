@@ -49,7 +49,8 @@ class Baseline:
         asked = prompt.messages[-1]["content"]
         if prompt.verdict_form:
             score = random.Random(asked).randint(0, 10) if self._name == "random" else 5
-            return prompt.verdict_form.format(score)
+            forms = prompt.verdict_form.split("|")
+            return forms[score * len(forms) // 11].format(score)
         if self._name == "echo":
             return asked
         if not prompt.options:

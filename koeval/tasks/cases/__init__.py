@@ -36,7 +36,7 @@ _ONE_CRITERION = """\
 # Their answer cell holds a pattern or a schema, which would mislead a judge.
 _NO_GOOD_ANSWER = ("regex", "json", "schema")
 _LONGEST_REASON = 2000
-_CALLS_WANTED, _CALLS_MADE, _UNCHECKED = "calls wanted", "calls made", "calls unchecked"
+_UNCHECKED = "calls unchecked"
 
 
 class CasesScorer(JudgedScorer):
@@ -167,15 +167,11 @@ class CasesScorer(JudgedScorer):
     def sums(self, answers: Sequence[Answer]) -> Sums:
         reasons = [answer.score.reason for answer in answers]
         counts = {each: reasons.count(each) for each in (TOO_SLOW, NEEDS_JUDGE)}
-        if answers[0].question.expected_call not in ("", NO_CALL):
-            counts[_CALLS_WANTED] = sum(each.reply.ending == "stop" for each in answers)
-        if called := sum(bool(each.reply.tool_calls) for each in answers):
-            counts[_CALLS_MADE] = called
-            if not answers[0].question.expected_call:
-                counts[_UNCHECKED] = sum(
-                    bool(e.reply.tool_calls) and e.outcome == "correct" for e in answers
-                )
-        return {**super().sums(answers), **counts}
+        if not answers[0].question.expected_call and any(e.reply.tool_calls for e in answers):
+            counts[_UNCHECKED] = sum(
+                bool(e.reply.tool_calls) and e.outcome == "correct" for e in answers
+            )
+        return {**super().sums(answers), **counts, **calls.call_counts(answers)}
 
     def findings(self, sums: Sums) -> Findings:
         found = super().findings(sums) if self.protocol.is_graded else Scorer.findings(self, sums)
@@ -209,14 +205,7 @@ class CasesScorer(JudgedScorer):
                     "wrong call, fill in expected_call.",
                 )
             )
-        if sums.get(_CALLS_WANTED) and not sums.get(_CALLS_MADE):
-            found.warnings.append(
-                say(
-                    "tools.never_called",
-                    "No reply holds a tool call, though cases expect one. Check that the model is "
-                    "given tools, and that the endpoint gives its calls as calls and not as text.",
-                )
-            )
+        found.warnings += calls.never_called(sums)
         return found
 
 

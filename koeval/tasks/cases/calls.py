@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from koeval.phrases import say
+from koeval.phrases import Phrase, say
 from koeval.questions import NO_CALL, Question
 from koeval.replies import Reply, ToolCall
+from koeval.scores import Answer
 from koeval.tasks.cases import fields, schemas
 from koeval.text import storable
 
@@ -21,6 +22,7 @@ _MARKUP = re.compile(r"<tool_call>|\[TOOL_CALLS\]|<function=|<\|python_tag\|>|<f
 _OPENING = re.compile(r"\W*(?:(?:json|python|tool_code)\s+\W*)?(?:name\W+([\w.-]+)|([\w.-]+)\()")
 _LONGEST_VALUE = 80
 _DEEPEST = 30
+_WANTED, _MADE = "calls wanted", "calls made"
 
 _Object = dict[str, Any]
 
@@ -58,6 +60,23 @@ def fault(question: Question, reply: Reply) -> str | None:
         is_repeat = any(not row[extra[0]] for row in faults)
         return f"a call of {given[extra[0]]['name']} is {'repeated' if is_repeat else 'extra'}"
     return None
+
+
+def call_counts(answers: Sequence[Answer]) -> dict[str, int]:
+    """Of one question, for `never_called`."""
+    is_due = answers[0].question.expected_call not in ("", NO_CALL)
+    wanted = sum(is_due and each.reply.ending == "stop" for each in answers)
+    made = sum(bool(each.reply.tool_calls) for each in answers)
+    return {name: count for name, count in ((_WANTED, wanted), (_MADE, made)) if count}
+
+
+def never_called(sums: Mapping[str, float]) -> list[Phrase]:
+    warning = say(
+        "tools.never_called",
+        "No reply holds a tool call, though cases expect one. Check that the model is "
+        "given tools, and that the endpoint gives its calls as calls and not as text.",
+    )
+    return [warning] if sums.get(_WANTED) and not sums.get(_MADE) else []
 
 
 def _parameters(question: Question) -> dict[str, _Object]:
