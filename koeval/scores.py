@@ -1,11 +1,13 @@
 """What replies were worth: for one question, and for many."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, WithJsonSchema
 
+from koeval.phrases import say
 from koeval.questions import LETTERS, ONLY, Question, Variant
 from koeval.replies import Reply, Role, Turn
 
@@ -27,6 +29,20 @@ _Withholdable = Annotated[int, WithJsonSchema({"type": ["integer", "null"]})]
 ACCURACY, PASS_RATE = "accuracy", "pass_rate"
 # Every open answer gets these.
 DEFAULT_SCORERS = ("in_korean", "clean_script", "no_repetition")
+# Of answers that are judged beside others. The second is 1 where the orders name opposite winners.
+WIN_RATE, ORDERS_DISAGREE = "win_rate", "orders_disagree"
+# The most that an answer can weigh.
+HEAVIEST = 3
+UNUSABLE_JUDGE = say(
+    "pairwise.unusable",
+    "The judge is unusable: it goes by which answer is shown first, and not by what they say, so "
+    "the win rate means nothing. Use another judge.",
+)
+
+
+def goes_by_position(disagreeing: float, judged: float) -> bool:
+    """By counts of questions. A real judge's two orders disagree on about a fifth."""
+    return round(judged) >= 3 and disagreeing >= 0.75 * judged
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +75,8 @@ class Score:
     outcome: Outcome
     # From 0 to 1.
     value: float = 0
+    # Where a benchmark counts some answers more than others.
+    weight: float | None = None
     # The rule that read the answer, or why there is none.
     reason: str = ""
     # What was read from the reply: an option's position, or else a text.
@@ -132,6 +150,12 @@ class Answer:
         """The answer that was read from the reply, as people write it."""
         choice = self.score.choice
         return self.score.extracted if choice is None else LETTERS[choice]
+
+
+def weighted_mean(scores: Sequence[Score]) -> tuple[float, float]:
+    """With their mean weight."""
+    weights = [each.weight or 1 for each in scores]
+    return fmean([each.value for each in scores], weights), fmean(weights)
 
 
 class Counts(BaseModel):

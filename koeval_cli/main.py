@@ -41,6 +41,7 @@ _REQUESTS = {
     "score": flags_from("ScoreQuery", "koeval.runs.score_query"),
     "resume": flags_from("ResumeRequest"),
     "rescore": flags_from("RescoreRequest"),
+    "compare": flags_from("SideBySideRequest"),
     "reask": flags_from("ReaskRequest"),
 }
 

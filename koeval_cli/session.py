@@ -5,7 +5,7 @@ import errno
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from koeval.client.client import REPORT_RETRY_SECONDS, Client
 from koeval.client.messages import print_message
@@ -18,7 +18,7 @@ from koeval_local.disk import LEAST_FREE
 from koeval_local.home import Home
 
 if TYPE_CHECKING:
-    from koeval import Report, RunStatus
+    from koeval import Comparison, Report, RunStatus
     from koeval.reports.monitors import MonitorStatus
     from koeval_local.stack import LocalStack
 
@@ -56,6 +56,10 @@ class Session(Client):
                 raise
             watcher.cancel()
         return watcher.statuses
+
+    def read_comparison(self, base: str, candidate: str, **query: Any) -> "Comparison":
+        """With a judge's verdicts as far as they are there."""
+        return self._comparison(self._comparison_query(base, candidate, **query))
 
     def watch_check(self, name: str) -> "MonitorStatus":
         return self._check_monitor(name, lambda run: self.watch([run]))

@@ -4,15 +4,21 @@ import azure.functions as func
 
 from koeval.analysis.agreement import Agreement
 from koeval.analysis.schemas import Comparison, Leaderboard
-from koeval.operations import decisions, gates
+from koeval.operations import decisions, gates, side_by_side
 from koeval.operations.schemas import (
     CompareQuery,
+    Estimates,
     GateQuery,
     LabelsQuery,
     LeaderboardQuery,
     ModelNotes,
 )
+from koeval.reports.status import RunStatus
+from koeval.runs.control import Orchestrations
+from koeval.runs.request import SideBySideRequest
 from koeval.runs.services import Services
+from koeval.runs.side_by_side import draft_side_by_side
+from koeval.runs.status import status_of
 from koeval.storage.model_notes import ModelNote
 from triggers.http import CONTENT_TYPES, respond
 from triggers.routes import Router
@@ -23,6 +29,23 @@ router = Router()
 @router.route("GET /compare", "Compare two runs", {200: Comparison})
 async def compare(services: Services, query: CompareQuery) -> func.HttpResponse:
     return respond(await decisions.comparison(services, query), CONTENT_TYPES[query.format])
+
+
+@router.route(
+    "POST /compare", "Have two runs judged side by side", {202: RunStatus, 200: Estimates}
+)
+async def judge_side_by_side(
+    services: Services, orchestrations: Orchestrations, api_url: str, body: SideBySideRequest
+) -> RunStatus | Estimates:
+    # Nothing is paid for two runs that cannot be compared.
+    _, old, new = await decisions.compared(services, body.base, body.candidate, None)
+    draft = draft_side_by_side(services, old.run, new.run, body)
+    if body.dry_run:
+        return Estimates(estimates=[await side_by_side.estimate(services, draft)])
+    run = await side_by_side.start(services, orchestrations, draft, body)
+    status = await status_of(services, run, api_url)
+    status.reused = run.uid != draft.uid and run.status == "completed"
+    return status
 
 
 @router.route("GET /gate", "Get gated runs' verdicts as a file for CI", {200: None})

@@ -149,7 +149,7 @@ async def rescore_run(
     id: str,
     body: RescoreRequest,
 ) -> RunStatus | Estimates:
-    source = await lookup.find(services, id)
+    source = await lookup.find_model_run(services, id)
     if body.dry_run:
         return Estimates(estimates=[await estimate_rescore(services, source, body)])
     run = await rescore(services, orchestrations, source, body)
@@ -166,7 +166,7 @@ async def reask_run(
     id: str,
     body: ReaskRequest,
 ) -> RunStatus:
-    run = await reask(services, orchestrations, await lookup.find(services, id), body)
+    run = await reask(services, orchestrations, await lookup.find_model_run(services, id), body)
     return await status_of(services, run, api_url)
 
 

@@ -5,16 +5,28 @@ from collections.abc import Callable, Mapping
 
 from pydantic import BaseModel
 
-from koeval.analysis.intervals import mean_interval, score_interval
+from koeval.analysis.intervals import mean_interval, score_interval, weighted_interval
 from koeval.questions import Question
-from koeval.scores import ACCURACY, Accuracy, Counts, GroupScore, Interval, Metric, NamedScore
-from koeval.storage.summaries import GroupSums, ScoreSums, Summary
+from koeval.scores import (
+    ACCURACY,
+    HEAVIEST,
+    WIN_RATE,
+    Accuracy,
+    Counts,
+    GroupScore,
+    Interval,
+    Metric,
+    NamedScore,
+)
+from koeval.storage.summaries import GroupSums, ScoreSums, Summary, WeightedSums
 
 _BANDS = "human accuracy"
 
 
 def accuracy(sums: GroupSums) -> Accuracy:
     """An unscored question is in no mean. The interval holds whether it is right or wrong."""
+    if sums.weighted.w:
+        return _weighted_accuracy(sums)
     answered, unknown = sums.answered_questions, sums.unscored
     known = ScoreSums(sums.questions - unknown, sums.scores, sums.squared_scores, unknown)
     return Accuracy(
@@ -22,6 +34,19 @@ def accuracy(sums: GroupSums) -> Accuracy:
         accuracy=sums.scores / max(sums.questions - unknown, 1),
         accuracy_answered=sums.answered_scores / answered if answered else None,
         ci95=_interval(known, (0, 1)),
+    )
+
+
+def _weighted_accuracy(sums: GroupSums) -> Accuracy:
+    # As with no weights, a question that has no score yet counts as not correct.
+    waiting = WeightedSums.of(0, 1, sums.questions - sums.unscored - sums.weighted.n)
+    known, answered = sums.weighted.plus(waiting), sums.weighted_answered
+    worst, best = (known.plus(WeightedSums.of(end, HEAVIEST, sums.unscored)) for end in (0, 1))
+    return Accuracy(
+        counts=Counts.of(sums.outcomes),
+        accuracy=known.ws / known.w,
+        accuracy_answered=answered.ws / answered.w if answered.w else None,
+        ci95=(weighted_interval(*worst[1:])[0], weighted_interval(*best[1:])[1]),
     )
 
 
@@ -58,7 +83,9 @@ def named_scores(
     }
     for name in dict.fromkeys([*figures, *summary.scores]):
         sums, metric = summary.scores.get(name), metric_of(name)
-        if sums and sums.known:
+        if name == WIN_RATE and overall.weighted.w:
+            scores[name] = scores[ACCURACY].model_copy()
+        elif sums and sums.known:
             mean = figures.get(name, plain := sums.total / sums.known)
             least, most = metric.range or (-math.inf, math.inf)
             low, high = (end + mean - plain for end in _interval(sums, metric.range))

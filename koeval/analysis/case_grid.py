@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from koeval.analysis.paired import Sample, Vector
 from koeval.questions import DOCUMENTS
-from koeval.scores import Interval
+from koeval.scores import HEAVIEST, WIN_RATE, Interval
 from koeval.storage.scorecard import Scorecard
 
 Mask = NDArray[np.bool_]
@@ -134,9 +134,10 @@ class Grid:
         means = self._table((card.scores for card in cards), np.nan)
         self.has: Mask = ~np.isnan(means)
         # With blocked and cut-off replies as they were scored, and without them.
-        self.main = self._bounded(means)
+        self.plain = self._bounded(means)
         others = self._sparse(card.answered for card in cards)
-        self.answered = self._bounded(np.where(self.blocked | self.cut_off, others, means))
+        answered = self._bounded(np.where(self.blocked | self.cut_off, others, means))
+        self.main, self.answered = self._weighted(self.plain), self._weighted(answered)
 
     def ids(self, row: int) -> list[str]:
         """Each case's id in that run, or "" where the run lacks it."""
@@ -154,7 +155,8 @@ class Grid:
         own = [card.further.get(name, {}) for card in self._cards]
         known = (self._sparse(own) - bounds[0]) / (bounds[1] - bounds[0])
         unknown = self.marked([id_ for id_ in each if each[id_] is None] for each in own)
-        return Scores(known, np.where(unknown, 0, known), np.where(unknown, 1, known))
+        scores = Scores(known, np.where(unknown, 0, known), np.where(unknown, 1, known))
+        return self._weighted(scores) if name == WIN_RATE else scores
 
     def shared(self, one: int, other: int) -> Mask:
         """The cases on which both have a score, under the same key."""
@@ -233,6 +235,22 @@ class Grid:
     @cached_property
     def _are_units_single(self) -> bool:
         return len(np.unique(self.units)) == self._width
+
+    def _weighted(self, scores: Scores) -> Scores:
+        """Where cases have weights: values with the weighted mean's own mean and variance.
+
+        That is the delta method, so every test of means holds. A value may lie outside 0 to 1.
+        """
+        if not any(card.weights for card in self._cards):
+            return scores
+        weights = np.nan_to_num(self._sparse(card.weights for card in self._cards), nan=1)
+        if not (among := ~np.isnan(scores.known).any(axis=0)).any():
+            return scores
+        mean = np.average(scores.known[:, among], 1, weights[:, among], keepdims=True)
+        weights = np.where(np.isnan(scores.known), HEAVIEST, weights) / weights[:, among].mean(
+            axis=1, keepdims=True
+        )
+        return Scores(*(mean + weights * (each - mean) for each in scores))
 
     def _bounded(self, means: Vector) -> Scores:
         least = means * (1 - self.unscored)

@@ -17,6 +17,7 @@ from koeval.analysis.schemas import (
     Flip,
     Gate,
     Paired,
+    Preference,
     ScoreComparison,
     ScoreVerdict,
     Side,
@@ -25,7 +26,7 @@ from koeval.analysis.scored_run import ScoredRun
 from koeval.config.names import names_of
 from koeval.errors import InputError
 from koeval.phrases import Phrase, joined, say, score_name
-from koeval.scores import ACCURACY, SHARE, Interval, Metric
+from koeval.scores import ACCURACY, SHARE, WIN_RATE, Interval, Metric
 from koeval.storage.decisions import DEFAULT_MARGIN, NOT_COMPARABLE, Decision, Reason, Rule
 from koeval.storage.records import STATUS_WORDS
 from koeval.storage.scorecard import Scorecard, ScoreRow
@@ -33,7 +34,7 @@ from koeval.storage.scorecard import Scorecard, ScoreRow
 ALL_CHECKS = "all_checks"
 _EVERYTHING = Disclosure()
 # With no gate, these of its reasons still belong beside the verdict.
-_WORSE = {"worse_where_answered", "score_worse", "category_worse"}
+_WORSE = {"worse_where_answered", "score_worse", "category_worse", "side_by_side_loss"}
 _CAUTIONS = {
     *_WORSE,
     *NOT_COMPARABLE,
@@ -52,6 +53,7 @@ def compare(
     rule: Rule | None,
     shown: Disclosure = _EVERYTHING,
     alpha: float = ALPHA,
+    preference: Preference | None = None,
 ) -> Comparison:
     """`alpha` is for the gate and the overall verdict, where this is one comparison of many."""
     main, checks = ACCURACY, None
@@ -60,6 +62,7 @@ def compare(
         old, new = (replace(each, card=_by_checks(each.card, checks)) for each in (old, new))
     grid = Grid([old.card, new.card])
     shared = grid.shared(0, 1)
+    objection = preference and preference.objection
     if shared.sum() < max(shown.smallest_group, 1) and not grid.rekeyed(0, 1).any():
         raise InputError(
             say(
@@ -71,7 +74,7 @@ def compare(
     # If every key has changed there is no verdict, and the scores are shown as they stand.
     shared = shared if shared.any() else grid.asked(0, 1) & ~np.isnan(grid.main.known).any(axis=0)
     decision = decide(
-        old.card, new.card, rule or Rule(margin=DEFAULT_MARGIN, gate_on="drop"), alpha
+        old.card, new.card, rule or Rule(margin=DEFAULT_MARGIN, gate_on="drop"), alpha, objection
     )
     overall, before, after = _test(grid, grid.main.known, shared)
     answered = _answered_only(grid, shared)
@@ -91,6 +94,7 @@ def compare(
         protocol_differences=differences(old.run, new.run) + _served_difference(old, new),
         notes=_notes(old, new, grid, shared),
         flips=_flips(grid, shared) if shown.by_question else None,
+        preference=preference,
     )
     if ACCURACY in result.scores:
         own = _verdict(overall.difference, overall.p_value, alpha)
@@ -141,13 +145,16 @@ def _gate(decision: Decision) -> Gate:
 
 
 def _test(
-    grid: Grid, scores: Vector, among: Mask, bounds: Interval | None = (0, 1)
+    grid: Grid, scores: Vector, among: Mask, bounds: Interval | None = (0, 1), is_main: bool = True
 ) -> tuple[Paired, float, float]:
     """With each side's mean. A score with no bounds is taken to have the range that it showed."""
     least, most = bounds or (scores[:, among].min(), scores[:, among].max())
     width, (before, after) = most - least or 1, scores
     changes = (after - before) / width
-    test = paired_test(changes[among], grid.sample(changes, among), width)
+    weighted = grid.main is not grid.plain and is_main
+    # Weights move the value of a case whose score is the same in both runs.
+    signs = np.diff(grid.plain.known, axis=0)[0] if weighted else changes
+    test = paired_test(signs[among], grid.sample(changes, among), width)
     return test, float(before[among].mean()), float(after[among].mean())
 
 
@@ -188,7 +195,7 @@ def _answered_only(grid: Grid, shared: Mask) -> AnsweredOnly | None:
 
 
 def _flips(grid: Grid, shared: Mask) -> list[Flip]:
-    (before, after), base_ids, ids = grid.main.known, grid.ids(0), grid.ids(1)
+    (before, after), base_ids, ids = grid.plain.known, grid.ids(0), grid.ids(1)
     return [
         Flip(
             id=ids[n],
@@ -217,7 +224,9 @@ def _by_score(
         # Set against a report's figure, one on nearly the same questions would show the rest.
         sizes = {each and each.questions and each.questions - each.unscored for each in reported}
         if among.any() and (shown.by_question or name == ACCURACY or sizes == {among.sum()}):
-            test, before, after = _test(grid, values, among, metric.range)
+            test, before, after = _test(
+                grid, values, among, metric.range, name in (ACCURACY, WIN_RATE)
+            )
             is_alike = old.card.metrics.get(name, metric) == metric
             compared[name] = ScoreComparison(
                 **dict(test),

@@ -99,6 +99,15 @@ def score_interval(count: int, total: float, squares: float) -> Interval:
     return wilson(mean * trials, trials)
 
 
+def weighted_interval(w: float, ws: float, ww: float, wws: float, wwss: float) -> Interval:
+    """As `score_interval`, for a ratio of sums over questions. See `WeightedSums`."""
+    mean, count = ws / w, w**2 / ww
+    spread, most = max(wwss - 2 * mean * wws + mean**2 * ww, 0), mean * (1 - mean) * w**2
+    fewest = min(count, most / spread) if spread > _PRECISION and most else count
+    trials = max(most / (spread + 0.25 * ww / count), fewest)
+    return wilson(mean * trials, trials)
+
+
 def mean_interval(count: int, total: float, squares: float) -> Interval:
     """Student's, for values with no bounds."""
     if count < 2:

@@ -21,7 +21,17 @@ from koeval.config.names import name_of, variant_of
 from koeval.config.options import Protocol
 from koeval.config.suites import Suite
 from koeval.phrases import Phrase, joined, say
-from koeval.scores import ACCURACY, SHARE, Accuracy, Counts, GroupScore, Interval, NamedScore
+from koeval.scores import (
+    ACCURACY,
+    SHARE,
+    UNUSABLE_JUDGE,
+    WIN_RATE,
+    Accuracy,
+    Counts,
+    GroupScore,
+    Interval,
+    NamedScore,
+)
 from koeval.storage.records import Problem, Run, Status
 from koeval.storage.sources import Reasked, Rescored, Reused
 from koeval.storage.summaries import Summary, UsageSums
@@ -40,7 +50,7 @@ _OWN_JUDGE = say(
     "The model judged its own answers, which tends to flatter it. Use another judge.",
 )
 # Comparisons and rankings repeat these.
-JUDGE_WARNINGS = (_BASELINE_JUDGE, _OWN_JUDGE)
+JUDGE_WARNINGS = (_BASELINE_JUDGE, _OWN_JUDGE, UNUSABLE_JUDGE)
 
 
 class Report(BaseModel):
@@ -191,6 +201,9 @@ def build_report(run: Run, summary: Summary) -> Report:
     for name, score in report.scores.items():
         if is_repeat_score(name) and score.mean is not None:
             report.metrics = {**(report.metrics or {}), name: score.mean}
+    # Only the main score's sums have the weights.
+    if WIN_RATE in scorer.metrics and not run.protocol.plugin and report.categories:
+        report.metrics = {WIN_RATE: overall.accuracy, **(report.metrics or {})}
     report.notices[:0] = losses_notices(report.losses)
     report.warnings += nothing_found(summary, base_found_them)
     if report.logged and summary.overall.unscored == report.questions:

@@ -21,6 +21,7 @@ from koeval.text.notebook import notebook_html
 ComparisonVerdict = Literal["better", "worse", "mixed", "no_clear_difference", "not_comparable"]
 # `different` is for a figure that has no better direction.
 ScoreVerdict = Literal[ComparisonVerdict, "different"]
+Preferred = Literal["base", "candidate"]
 Standing = Literal["yes", "no", "undecided"]
 TABLE_LEGEND = say(
     "leaderboard.legend",
@@ -104,6 +105,70 @@ class Gate(Decision):
     advice: Phrase | None = None
 
 
+class WinRate(DeferredModel):
+    """The candidate's. A tie is half, and copies of a question count once."""
+
+    questions: int
+    # Those with no verdict. They are in no win rate, and the interval allows for either winner.
+    unscored: int
+    win_rate: float | None
+    ci95: Interval
+
+
+class CategoryPreference(WinRate):
+    name: str
+
+
+class PairVerdict(DeferredModel):
+    # Whose answer was shown as A.
+    first: Preferred
+    # Such as A>>B. Null where none could be read.
+    verdict: str | None
+    winner: Preferred | None
+    reasons: str
+
+
+class JudgedPair(DeferredModel):
+    id: str
+    category: str
+    question: str
+    base: str
+    candidate: str
+    # Of the base's answer and the candidate's, such as stop, length or filtered.
+    endings: tuple[str, str]
+    # The candidate's, over both orders.
+    score: float | None
+    # None are needed where the answers are the same, or one is blocked or blank.
+    verdicts: list[PairVerdict]
+
+
+class Preference(WinRate):
+    # The run that holds the verdicts.
+    run_id: str
+    judge: str
+    cost: float | None
+    currency: str | None
+    # Null unless it is clear, both on all questions and on those with two whole answers.
+    preferred: Preferred | None
+    summary: Phrase
+    judge_is_usable: bool
+    wins: int
+    ties: int
+    losses: int
+    # Of the judged questions, the share whose two orders name opposite winners.
+    orders_disagree: float | None
+    # Of those that the judge gave to one answer, the share that the longer won. Null under 10.
+    longer_wins: float | None
+    # Without the questions on which an answer was blocked, blank or cut off, if there are any.
+    whole_answers: WinRate | None
+    categories: list[CategoryPreference]
+    warnings: list[Phrase]
+    # Why no gate can pass.
+    objection: Reason | None
+    # The first 1,000. Null for a private set.
+    pairs: list[JudgedPair] | None
+
+
 class Comparison(Paired):
     benchmark: str
     # What its accuracies are of: `all_checks` for two logs that nothing graded.
@@ -121,6 +186,8 @@ class Comparison(Paired):
     protocol_differences: list[Difference]
     notes: list[Phrase]
     flips: list[Flip] | None
+    # With a judge.
+    preference: Preference | None = None
 
     def __repr__(self) -> str:
         return f"<koeval.Comparison {self._summary()}>"
@@ -344,7 +411,7 @@ class Leaderboard(DeferredModel):
     suites: list[SuiteBoard]
     correlation: Correlation | None
     trends: list[Trend]
-    # Runs that are not ranked, because they are not complete.
+    # Runs that are not ranked, because they are not complete or their judge is unusable.
     unranked: list[str]
     # Runs that are left out because their results are gone, as during a delete.
     unreadable: list[str]

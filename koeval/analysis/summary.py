@@ -7,10 +7,10 @@ from dataclasses import replace
 from koeval.analysis.accuracy import add_human_band
 from koeval.analysis.usage import count_usage
 from koeval.benchmarks import BUILT_IN, PLUGINS, task_for
-from koeval.scores import ACCURACY, UNANSWERED, Answer, Outcome
+from koeval.scores import ACCURACY, UNANSWERED, Answer, Outcome, weighted_mean
 from koeval.storage.records import Run
 from koeval.storage.scorecard import by_question
-from koeval.storage.summaries import GroupSums, ScoreSums, Summary
+from koeval.storage.summaries import GroupSums, ScoreSums, Summary, WeightedSums
 from koeval.tasks.retrieval import RETRIEVED, lost_at, tests_a_retriever
 
 
@@ -105,4 +105,9 @@ def _sums(answers: Sequence[Answer]) -> GroupSums:
         if score.outcome not in UNANSWERED:
             answered, count = answered + score.value, count + 1
     mean, of_answered = total / max(scored, 1), answered / max(count, 1)
-    return GroupSums(outcomes, 1, mean, mean**2, bool(count), of_answered, not scored)
+    sums = GroupSums(outcomes, 1, mean, mean**2, bool(count), of_answered, not scored)
+    if weighted := [each.score for each in answers if each.score.weight]:
+        sums.weighted = WeightedSums.of(*weighted_mean(weighted))
+        if weighted := [each for each in weighted if each.outcome not in UNANSWERED]:
+            sums.weighted_answered = WeightedSums.of(*weighted_mean(weighted))
+    return sums

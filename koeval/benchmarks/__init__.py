@@ -14,6 +14,7 @@ from koeval.scores import SHARE
 from koeval.tasks.base import Scorer, StoredScorer, Task
 from koeval.tasks.built_in_scorers import BUILT_IN_SCORERS
 from koeval.tasks.further import FurtherScorer, Origin
+from koeval.tasks.pairwise import SideBySideTask
 
 _MODULES = (
     "click",
@@ -34,6 +35,7 @@ _MODULES = (
     "komt_bench",
     "kobest",
     "korquad",
+    "ko_arena_hard",
     "kobbq",
     "kormedmcqa",
     "kmmlu_redux",
@@ -47,6 +49,7 @@ BUILT_IN: dict[str, Benchmark] = {
 # A user's set cannot take these names. It can take any later benchmark's, as it always could.
 RESERVED_NAMES = {"click", "haerae", "kmmlu", "kmmlu-hard", "kobalt", "sample", *KO_H5}
 _TASKS = {task.name: task for benchmark in BUILT_IN.values() for task in benchmark.tasks}
+_TASKS[SideBySideTask.name] = SideBySideTask
 PLUGINS = Plugins(BUILT_IN)
 
 

@@ -53,6 +53,8 @@ TableFormat = Literal[PageFormat, "csv", "latex"]
 REPORT_RETRY_SECONDS = 60
 # The most that the route gives at once.
 _PAGE_SIZE = 5000
+# These say how a judge is asked, and have no part in reading its verdicts.
+_JUDGING = {"max_cost", "concurrency", "rpm", "tpm", "batch", "judge_max_tokens"}
 
 
 def connect(
@@ -409,21 +411,42 @@ class Client:
         return frames.scores_frame([self.report(run) for run in runs])
 
     def compare(
-        self, base: RunOrFile, candidate: RunOrFile, gate: float | None = None, **rule: Any
+        self, base: RunOrFile, candidate: RunOrFile, gate: float | None = None, **options: Any
     ) -> koeval.Comparison:
         """Compare two runs, question by question. Either may be the path of an export.
 
         Args:
             gate: A margin in percentage points. The result's `gate` then holds the verdict: its
                 `result` is pass, fail or inconclusive, and its `reasons` say why.
-            rule: `gate_on="drop"`, and `require=["pass_rate>=0.95"]`.
+            **options: `gate_on="drop"`, and `require=["pass_rate>=0.95"]`. `judge` shows a model
+                both runs' answers, once, and adds `preference`. It takes the other fields of
+                `POST /compare`, such as max_cost.
 
         Example:
             comparison = client.compare(base, candidate, gate=2)
             comparison.difference, comparison.ci95, comparison.verdict
         """
-        query = self._comparison_query(base, candidate, gate=gate, **rule)
-        return read(koeval.Comparison, self._app.json("GET", "compare", query))
+        query = self._comparison_query(base, candidate, gate=gate, **options)
+        if options.get("judge"):
+            judging = {k: v for k, v in options.items() if k not in ("gate_on", "require")}
+            started = self.start_side_by_side(query["base"], query["candidate"], **judging)
+            self._finish([started], started_here=True)
+        return self._comparison(query)
+
+    def start_side_by_side(
+        self, base: RunOrFile, candidate: RunOrFile, judge: str, **options: Any
+    ) -> koeval.RunStatus:
+        """Start or resume the judging that `compare` waits for, and return at once."""
+        if options.get("dry_run"):
+            raise InputError("A dry run gives an estimate.", "Call client.estimate_side_by_side.")
+        return read(koeval.RunStatus, self._post_pair(base, candidate, judge=judge, **options))
+
+    def estimate_side_by_side(
+        self, base: RunOrFile, candidate: RunOrFile, judge: str, **options: Any
+    ) -> koeval.Estimate:
+        """Give the judge's requests and cost for `compare`, and ask nothing."""
+        found = self._post_pair(base, candidate, judge=judge, **options | {"dry_run": True})
+        return read_each(koeval.Estimate, found, "estimates")[0]
 
     def agreement(self, run: RunLike, labels: FilePath | DataFrame | Upload) -> koeval.Agreement:
         """Check a run's judge against your own labels.
@@ -473,7 +496,7 @@ class Client:
         gate: float | None = None,
         **rule: Any,
     ) -> bytes:
-        """Give a comparison as a file. `junit` needs a gate."""
+        """Give a comparison as a file. `junit` needs a gate, and `judge` an earlier `compare`."""
         query = self._comparison_query(base, candidate, gate=gate, **rule)
         return self._app.send("GET", "compare", query | {"format": format})
 
@@ -893,7 +916,15 @@ class Client:
             yield page
             offset = page["next_offset"]
 
+    def _post_pair(self, base: RunOrFile, candidate: RunOrFile, **options: Any) -> Any:
+        ids = {"base": self._id_here(base), "candidate": self._id_here(candidate)}
+        return self._for_work().json("POST", "compare", body=without_none(ids | options))
+
+    def _comparison(self, query: Json) -> koeval.Comparison:
+        return read(koeval.Comparison, self._app.json("GET", "compare", query))
+
     def _comparison_query(self, base: RunOrFile, candidate: RunOrFile, **rule: Any) -> Json:
+        rule = {k: v for k, v in rule.items() if not (rule.get("judge") and k in _JUDGING)}
         rule["require"] = ",".join(_as_list(rule.get("require") or ())) or None
         return {"base": self._id_here(base), "candidate": self._id_here(candidate), **rule}
 

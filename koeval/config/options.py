@@ -48,6 +48,8 @@ Guidance = Annotated[str, StringConstraints(max_length=20_000)]
 GRADING = {"pass_mark", "judge_guidance"}
 # The `rubric_version` of a run whose judge is asked only by further scorers.
 NO_RUBRIC = "none"
+# The tasks whose judge sets an answer beside another: a baseline's, or another run's.
+ARENA, SIDE_BY_SIDE = "arena", "side-by-side"
 
 # What a task may have, and an option may need. An error message completes "it is for ...".
 Feature = Literal[
@@ -295,6 +297,11 @@ class Protocol(Options):
     def is_graded(self) -> bool:
         """Whether its task asks the judge, and not only a further scorer."""
         return bool(self.judge) and self.rubric_version != NO_RUBRIC
+
+    @property
+    def is_side_by_side(self) -> bool:
+        """Its run only holds the verdicts on two others."""
+        return self.task == SIDE_BY_SIDE
 
     @property
     def has_baseline_judge(self) -> bool:

@@ -16,6 +16,7 @@ from koeval.data.pass_labels import read_labels
 from koeval.errors import InputError
 from koeval.experiments.decisions import at_its_price, decision, defer_to, find_experiment
 from koeval.operations.schemas import CompareQuery, LeaderboardQuery
+from koeval.operations.side_by_side import read_preference
 from koeval.phrases import say
 from koeval.reports import privacy
 from koeval.reports.browser import flips_browser
@@ -36,12 +37,17 @@ from koeval.text.display import versioned
 
 
 async def compared(
-    services: Services, base_id: str, candidate_id: str, rule: Rule | None
+    services: Services,
+    base_id: str,
+    candidate_id: str,
+    rule: Rule | None,
+    judge: str | None = None,
+    effort: str | None = None,
 ) -> tuple[Comparison, ScoredRun, ScoredRun]:
     # NumPy is slow to import, which a cold start should not pay.
     from koeval.analysis.compare import compare
 
-    base, candidate = [await lookup.find(services, id_) for id_ in (base_id, candidate_id)]
+    base, candidate = [await lookup.find_model_run(services, i) for i in (base_id, candidate_id)]
     if base.benchmark != candidate.benchmark:
         cause = say(
             "request.run_other",
@@ -63,7 +69,8 @@ async def compared(
     if rule:
         reported = {name: score.metric for name, score in new.report.scores.items()}
         check_requirements(rule, new.card.metrics | reported)
-    return await asyncio.to_thread(compare, old, new, rule, shown), old, new
+    preference = await read_preference(services, old, new, judge, effort) if judge else None
+    return await asyncio.to_thread(compare, old, new, rule, shown, preference=preference), old, new
 
 
 async def comparison(services: Services, query: CompareQuery) -> bytes:
@@ -73,7 +80,9 @@ async def comparison(services: Services, query: CompareQuery) -> bytes:
             say("request.junit_xml_holds", "JUnit XML holds the verdict of a gate."),
             say("request.give_gate", "Give --gate MARGIN."),
         )
-    result, old, new = await compared(services, query.base, query.candidate, rule)
+    result, old, new = await compared(
+        services, query.base, query.candidate, rule, query.judge, query.judge_reasoning_effort
+    )
     store, base, candidate = services.store, old.run, new.run
     if query.format == "json":
         return result.model_dump_json().encode()
@@ -136,6 +145,8 @@ async def _rank(
 
     completed = [run for run in runs if run.status == "completed" and not run.lacks_accuracy]
     found = {each.run.uid: each for each in await asyncio.gather(*map(gather, completed)) if each}
+    unusable = {uid for uid, each in found.items() if each.card.has_unusable_judge}
+    found = {uid: each for uid, each in found.items() if uid not in unusable}
     # Runs of one task that an earlier release read are set against the others as today's reads.
     by_age = sorted((each.run.protocol for each in found.values()), key=lambda p: p.scorer_version)
     newest = {(protocol.task, protocol.data_hash): protocol for protocol in by_age}
@@ -151,8 +162,8 @@ async def _rank(
         suites=suite_boards(runs, found),
         correlation=correlations(boards),
         trends=trends(boards, notes),
-        unranked=[run.run_id for run in runs if run.status != "completed"],
-        unreadable=[run.run_id for run in completed if run.uid not in found],
+        unranked=[run.run_id for run in runs if run.status != "completed" or run.uid in unusable],
+        unreadable=[run.run_id for run in completed if run.uid not in found.keys() | unusable],
         filtered=query.is_filter,
     )
 
@@ -188,6 +199,7 @@ async def _with_size(services: Services, scored: ScoredRun) -> ScoredRun:
 async def _chosen_runs(
     services: Services, query: LeaderboardQuery, runs: Sequence[Run]
 ) -> Sequence[Run]:
+    runs = [run for run in runs if not run.protocol.is_side_by_side]
     if query.runs:
         wanted = {(await lookup.find(services, id_)).uid for id_ in query.runs.split(",")}
         runs = [run for run in runs if run.uid in wanted]

@@ -81,6 +81,8 @@ class CompareQuery(DeferredModel, RuleOptions):
     base: str
     candidate: str
     gate: float | None = Field(None, ge=0, le=100, description="A margin in percentage points.")
+    judge: Name | None = Field(None, description="Add its verdicts, from `POST /compare`.")
+    judge_reasoning_effort: str | None = Field(None, pattern=r"^[a-z]{1,20}$")
 
 
 class LeaderboardQuery(_PageQuery, ModelFilter):

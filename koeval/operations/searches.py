@@ -35,6 +35,8 @@ def matching_runs(runs: Sequence[Run], wanted: RunFilter, base: Run | None) -> l
     words = [fold_name(word) for word in wanted.q.split()]
 
     def fits(run: Run) -> bool:
+        if base and run.protocol.is_side_by_side:
+            return False
         if base and (run.benchmark != base.benchmark or run.uid == base.uid or not run.score):
             return False
         names = (run.run_id, run.model, run.label, run.experiment, run.benchmark, run.started_by)

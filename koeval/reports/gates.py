@@ -52,6 +52,7 @@ def check_of_comparison(comparison: Comparison) -> GateCheck:
             *(reason.text for reason in gate.reasons[1:]),
             figures_notice(gate, comparison.base.run_id),
             *comparison.notes,
+            *([found.summary, *found.warnings] if (found := comparison.preference) else []),
             *differences,
         ],
     )

@@ -50,6 +50,8 @@ SCORES = {
     "faithful": say("score_name.faithful", "Claims that the passages support"),
     "not_blank": say("score_name.not_blank", "Replies that are not blank"),
     "all_checks": say("score_name.all_checks", "Replies that pass every check"),
+    "win_rate": say("score_name.win_rate", "Win rate"),
+    "orders_disagree": say("score_name.orders_disagree", "The two orders disagree"),
     "not_korean": say("score_name.not_korean", "Answers not in Korean"),
     "prompt_strict": say("score_name.prompt_strict", "Replies that follow all"),
     "instruction_strict": say("score_name.instruction_strict", "Instructions followed"),

@@ -16,6 +16,7 @@ from koeval.reports.writer import publish
 from koeval.runs import control, lookup, transitions
 from koeval.runs.drafts import prices_for
 from koeval.runs.services import Services
+from koeval.runs.side_by_side import paired_items
 from koeval.runs.transcript import Transcript
 from koeval.scores import Answer
 from koeval.storage.blobs import needing_temporary_files
@@ -84,24 +85,12 @@ async def first_asked(services: Services, run: Run) -> datetime:
     return run.created_at
 
 
-async def source_run(services: Services, run: Run) -> Run:
-    assert run.source
-    source = await lookup.find(services, run.source.run_id)
-    if source.uid != run.source.uid:
-        cause = say(
-            "run.replaced",
-            "The run {run!r} was replaced before its replies were read.",
-            run=source.run_id,
-        )
-        raise ConflictError(
-            cause, say("run.delete_run_make", "Delete this run, and make it again.")
-        )
-    return source
-
-
 async def items_from_source(services: Services, run: Run) -> Iterator[list[Item]]:
     """Those with something to ask come first, so that the model is tried at once."""
-    source = await source_run(services, run)
+    assert run.source
+    if run.source.kind == "pair":
+        return await paired_items(services, run)
+    source = await lookup.find_source(services, run.source)
     passes = (False, True) if "model" in run.asked_models else (True,)
     read = services.store.results.answers
     return chain(*[_items(await read(source), run, are_whole) for are_whole in passes])

@@ -11,7 +11,7 @@ from koeval.analysis.scored_run import facts_of
 from koeval.benchmarks import PLUGINS, further_scorers
 from koeval.benchmarks.base import Benchmark
 from koeval.benchmarks.ko_h5 import NOT_OFFICIAL
-from koeval.config.options import Scoring, options_that
+from koeval.config.options import ARENA, Scoring, options_that
 from koeval.config.prices import Price
 from koeval.config.settings import Settings
 from koeval.config.suites import KO_H5, Suite, fill_slots
@@ -24,7 +24,7 @@ from koeval.replies import ROLE_WORDS, Role
 from koeval.reports import privacy
 from koeval.runs.applications import check_cap, fit_draft, is_application, resolve_judge
 from koeval.runs.budget import share_cap
-from koeval.runs.lookup import find
+from koeval.runs.lookup import find_model_run
 from koeval.runs.protocols import (
     check_judge_is_named,
     check_retrieves,
@@ -63,7 +63,7 @@ def check_batch(run: Run, settings: Settings) -> None:
             say("batch.likelihood_scoring", "Likelihood scoring cannot go by batch."),
             say("batch.leave_out_batch", "Leave out --batch."),
         )
-    for role, name in run.models.items():
+    for role, name in run.asked_models.items():
         if not PROVIDERS[resolve(name, settings).provider].has_batches:
             able = joined(
                 (each.name for each in PROVIDERS.values() if each.has_batches),
@@ -221,7 +221,7 @@ async def _base(services: Services, request: RunRequest) -> Run | None:
                 say("run.give_both", "Give both.")
             ),
         )
-    return await find(services, request.against) if request.against else None
+    return await find_model_run(services, request.against) if request.against else None
 
 
 def _against(base: Run, draft: Run, rule: Rule) -> Against:
@@ -259,7 +259,10 @@ def _against(base: Run, draft: Run, rule: Rule) -> Against:
         run_id=base.run_id,
         uid=base.uid,
         seed=draft.protocol.seed,
-        is_staged=privacy.may_stop_early(draft) and not draft.batch,
+        # The early looks need scores from 0 to 1, which weights would stretch.
+        is_staged=privacy.may_stop_early(draft)
+        and not draft.batch
+        and draft.protocol.task != ARENA,
     )
 
 

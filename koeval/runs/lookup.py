@@ -2,11 +2,12 @@
 
 import re
 
-from koeval.errors import NotFoundError, suggest
+from koeval.errors import ConflictError, InputError, NotFoundError, suggest
 from koeval.phrases import say
 from koeval.runs.request import RUN_ID
 from koeval.runs.services import Services
 from koeval.storage.records import Run
+from koeval.storage.sources import RunSource
 
 DELETE_AGAIN = say("run.delete_interrupted", "If the delete was interrupted, repeat it.")
 
@@ -15,6 +16,31 @@ async def find(services: Services, run_id: str) -> Run:
     run = await find_record(services, run_id)
     if run.deleting:
         raise NotFoundError(being_deleted(run), DELETE_AGAIN)
+    return run
+
+
+async def find_model_run(services: Services, run_id: str) -> Run:
+    """One whose score is a model's own."""
+    run = await find(services, run_id)
+    if run.protocol.is_side_by_side:
+        raise InputError(
+            say("side.only_verdicts", "{run} only holds the verdicts on two runs.", run=run_id),
+            say("side.name_one", "Name one of those."),
+        )
+    return run
+
+
+async def find_source(services: Services, source: RunSource) -> Run:
+    run = await find(services, source.run_id)
+    if run.uid != source.uid:
+        cause = say(
+            "run.replaced",
+            "The run {run!r} was replaced before its replies were read.",
+            run=run.run_id,
+        )
+        raise ConflictError(
+            cause, say("run.delete_run_make", "Delete this run, and make it again.")
+        )
     return run
 
 

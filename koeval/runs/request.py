@@ -120,6 +120,18 @@ class ReaskRequest(Limits):
     run_id: NewRunId | None = Field(None, description="The new run's id.")
 
 
+class SideBySideRequest(Limits, JudgeParameters):
+    """The limits are for the judge."""
+
+    model_config = STRICT
+
+    base: Name
+    candidate: Name
+    judge: Name = Field(description="Show this model both runs' answers, in both orders.")
+    batch: bool = Field(False, description="Ask the judge by batch.")
+    dry_run: bool = Field(False, description="Give the judge's requests and cost, and ask nothing.")
+
+
 def request_hash(request: BaseModel) -> str:
     """Defaults are left out, so that a field added in a later release changes no hash."""
     fields = request.model_dump(mode="json", exclude_defaults=True)

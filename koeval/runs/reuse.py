@@ -22,9 +22,9 @@ from koeval.replies import ROLES, Reply, Role, Turn
 from koeval.reports import privacy
 from koeval.runs import transitions
 from koeval.runs.applications import check_same_service
-from koeval.runs.derived import count_kept, first_asked, source_run
+from koeval.runs.derived import count_kept, first_asked
 from koeval.runs.drafts import draft_runs
-from koeval.runs.lookup import find
+from koeval.runs.lookup import find_model_run, find_source
 from koeval.runs.protocols import judged_scorers
 from koeval.runs.request import RunRequest
 from koeval.runs.served_versions import WITHOUT_REUSE, is_version
@@ -48,7 +48,7 @@ async def draft_reusing(services: Services, request: RunRequest) -> Run:
     assert request.reuse
     suites = await services.catalog.suites(services.settings.suites)
     _check_request(request, suites)
-    old = await find(services, request.reuse)
+    old = await find_model_run(services, request.reuse)
     if old.came_by("file", "log"):
         cause = say("reuse.imported", "{run} is imported, and has no prompts.", run=old.run_id)
         raise InputError(cause, WITHOUT_REUSE)
@@ -209,7 +209,8 @@ def _take_version(
 @contextlib.asynccontextmanager
 async def matched(services: Services, run: Run, loaded: QuestionSet) -> AsyncIterator["Matches"]:
     """Also notes in the source of `run` what it keeps and asks, and refuses what it may not do."""
-    old = await source_run(services, run)
+    assert run.source
+    old = await find_source(services, run.source)
     answers, asked_at = await services.store.results.answers(old), await first_asked(services, old)
     with needing_temporary_files(), tempfile.TemporaryFile() as file:
         matches = Matches(run, loaded, old, asked_at, file)

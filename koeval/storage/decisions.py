@@ -16,6 +16,7 @@ NOT_COMPARABLE = (
     "judge_differs",
     "judge_changed",
     "baseline_judge",
+    "unusable_judge",
     "key_changed",
     "scorer_changed",
     "no_pairs",

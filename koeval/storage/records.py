@@ -161,7 +161,7 @@ class Run(BaseModel):
         if kind in (None, "reask", "reuse"):
             return self.models
         judge = self.protocol.judge
-        return {"judge": judge} if judge and kind in ("rejudge", "log") else {}
+        return {"judge": judge} if judge and kind in ("rejudge", "log", "pair") else {}
 
     @property
     def currency(self) -> str | None:

@@ -10,10 +10,20 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import BaseModel, Field, FiniteFloat, field_serializer
 
-from koeval.config.options import Protocol
+from koeval.config.options import ARENA, Protocol
 from koeval.questions import LETTERS, UNCERTAIN, Question
 from koeval.replies import NOT_ASKED
-from koeval.scores import ACCURACY, SHARE, Answer, Metric
+from koeval.scores import (
+    ACCURACY,
+    HEAVIEST,
+    ORDERS_DISAGREE,
+    SHARE,
+    WIN_RATE,
+    Answer,
+    Metric,
+    goes_by_position,
+    weighted_mean,
+)
 from koeval.tasks.base import Scorer
 
 # A card of an earlier version lacks some columns. It is made again where its answers are there.
@@ -48,6 +58,7 @@ class ScoreRow(NamedTuple):
     further: Mapping[str, FiniteFloat | None] = {}
     # See `Question.column_checksums`.
     columns: Mapping[str, _Checksum] = {}
+    weight: Annotated[float, Field(ge=1, le=HEAVIEST)] = 1
 
 
 class CardHeader(BaseModel):
@@ -127,6 +138,7 @@ class Scorecard(CardHeader):
     cut_off: list[str] = []
     answered: dict[str, float] = {}
     unscored: dict[str, float] = {}
+    weights: dict[str, float] = {}
     further: dict[str, dict[str, float | None]] = {}
     columns: dict[str, dict[str, int]] = {}
     # Those that a gated run has yet to ask. Its card is then in the order of its sample.
@@ -172,6 +184,9 @@ class Scorecard(CardHeader):
         is_known = scored or answers[0].score.unscored == "no judge"
         row = _row(question, score, unscored, further if is_known else dict.fromkeys(further))
         answered = [e.score.value for e in scored if e.outcome != "filtered" and not e.is_cut_off]
+        if scored and scored[0].score.weight:
+            score, weight = weighted_mean([each.score for each in scored])
+            row = row._replace(score=score, weight=weight)
         if len(answered) < len(scored):
             row = row._replace(
                 blocked=any(each.outcome == "filtered" for each in scored),
@@ -197,6 +212,8 @@ class Scorecard(CardHeader):
             self.cut_off.append(row.id)
         if row.answered is not None:
             self.answered[row.id] = row.answered
+        if row.weight != 1:
+            self.weights[row.id] = row.weight
         if row.unscored:
             self.unscored[row.id] = row.unscored
         for name, value in row.further.items():
@@ -210,11 +227,21 @@ class Scorecard(CardHeader):
             id_: None if self.unscored.get(id_) == 1 else score
             for id_, score in zip(self.ids, self.scores, strict=True)
         }
-        return {
-            name: Figure.of(fmean(known), 1 - len(known) / len(own), self.metrics.get(name, SHARE))
-            for name, own in {ACCURACY: main, **self.further}.items()
-            if (known := [value for value in own.values() if value is not None])
-        }
+        figures = {}
+        for name, own in {ACCURACY: main, **self.further}.items():
+            if known := {id_: value for id_, value in own.items() if value is not None}:
+                weights = self.weights if name in (ACCURACY, WIN_RATE) else {}
+                mean = fmean(known.values(), [weights.get(id_, 1) for id_ in known])
+                metric = self.metrics.get(name, SHARE)
+                figures[name] = Figure.of(mean, 1 - len(known) / len(own), metric)
+        return figures
+
+    @property
+    def has_unusable_judge(self) -> bool:
+        known = [
+            each for each in self.further.get(ORDERS_DISAGREE, {}).values() if each is not None
+        ]
+        return self.run.protocol.task == ARENA and goes_by_position(sum(known), len(known))
 
     def rows(self) -> Iterator[ScoreRow]:
         blocked, cut_off = set(self.blocked), set(self.cut_off)
@@ -226,6 +253,7 @@ class Scorecard(CardHeader):
                 *(id_ in cut_off, self.answered.get(id_)),
                 {name: own[id_] for name, own in self.further.items() if id_ in own},
                 {name: own[id_] for name, own in self.columns.items() if id_ in own},
+                self.weights.get(id_, 1),
             )
 
 

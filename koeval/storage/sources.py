@@ -18,6 +18,7 @@ SourceKind = Literal[
     "rejudge",  # its replies. Only the judge is asked
     "reask",  # those of its replies that were not truncated
     "reuse",  # its replies to the requests that this run would send too
+    "pair",  # its replies, and `other`'s. Only the judge is asked, to see them side by side
 ]
 
 
@@ -68,6 +69,7 @@ class RunSource(BaseModel):
     probed: dict[Role, UsageSums] = {}
     # Those that took no probe, so that only the run's own replies can show their version.
     awaited: list[Role] = []
+    other: "RunSource | None" = None
     # That run's or that export's own source.
     earlier: "RunSource | None" = None
 

@@ -1,10 +1,36 @@
 """What a report is made from. Each shard stores a summary, and a run's is those added up."""
 
+import operator
 from collections import Counter
 from dataclasses import dataclass, field, fields
+from typing import NamedTuple, Self
 
 from koeval.replies import ROLES, Role
 from koeval.scores import Outcome, Unscored
+
+
+class WeightedSums(NamedTuple):
+    """Of n questions, each with a weight w and a score s: the sums of w, ws, w², w²s and w²s²."""
+
+    n: int = 0
+    w: float = 0
+    ws: float = 0
+    ww: float = 0
+    wws: float = 0
+    wwss: float = 0
+
+    @classmethod
+    def of(cls, score: float, weight: float, count: int = 1) -> Self:
+        both = weight * score
+        return cls(
+            count, *(count * each for each in (weight, both, weight**2, weight * both, both**2))
+        )
+
+    def plus(self, other: Self) -> Self:
+        return self._make(map(operator.add, self, other))
+
+
+_NONE = WeightedSums()
 
 
 @dataclass(slots=True)
@@ -20,8 +46,14 @@ class GroupSums:
     answered_scores: float = 0
     # Of `questions`, those with no score through no fault of the model.
     unscored: int = 0
+    # Where answers have weights: of the scored questions, and of the answered ones.
+    weighted: WeightedSums = _NONE
+    weighted_answered: WeightedSums = _NONE
 
     def add(self, other: "GroupSums") -> None:
+        if other.weighted.w:
+            self.weighted = self.weighted.plus(other.weighted)
+            self.weighted_answered = self.weighted_answered.plus(other.weighted_answered)
         for outcome, count in other.outcomes.items():
             self.outcomes[outcome] += count
         self.questions += other.questions

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 import typer
 
 from koeval.client.client import PageFormat
-from koeval.errors import some
+from koeval.client.messages import print_message
+from koeval.errors import InputError, some
 from koeval.text.display import (
     chance,
     change_span,
@@ -20,17 +21,20 @@ from koeval.text.display import (
     score_change,
     span,
 )
-from koeval_cli.flags import AsJson, Format, RunId
+from koeval_cli.commands.reports import exit_status, explain
+from koeval_cli.commands.runs import show_estimates
+from koeval_cli.flags import AsJson, Format, RunId, given_options
 from koeval_cli.gates import GATE_EXIT, GateFiles, Junit, Markdown
 from koeval_cli.session import open_session
 from koeval_cli.terminal import show, show_bytes, show_sent, show_table
 
 if TYPE_CHECKING:
     from koeval import Agreement
-    from koeval.analysis.schemas import Comparison, Paired
+    from koeval.analysis.schemas import Comparison, Paired, Preference
 
 
 def compare(
+    ctx: typer.Context,
     base: str,
     candidate: str,
     gate: Annotated[
@@ -55,9 +59,25 @@ def compare(
 ) -> None:
     """Compare two runs, question by question. Either may be the path of an export."""
     rule: dict[str, Any] = {"gate": gate, "gate_on": gate_on, "require": require}
-    files = GateFiles(junit, markdown, has_verdict=gate is not None or bool(gate_on or require))
-    with open_session() as session:
-        comparison = session.compare(base, candidate, **rule)
+    judging, exit_code = given_options(ctx), 0
+    if judging and "judge" not in judging:
+        flag = next(iter(judging)).replace("_", "-")
+        raise InputError(f"--{flag} has no meaning without a judge.", "Give --judge MODEL.")
+    has_rule = gate is not None or bool(gate_on or require)
+    files = GateFiles(junit, markdown, has_verdict=has_rule and not judging.get("dry_run"))
+    with open_session(starts_work=bool(judging)) as session:
+        if judging.get("dry_run"):
+            show_estimates([session.estimate_side_by_side(base, candidate, **judging)], as_json)
+            return
+        if judging:
+            [status] = session.watch([session.start_side_by_side(base, candidate, **judging)])
+            exit_code = exit_status([status])
+            if status.problem:
+                print_message(explain(status, status.problem))
+            if not status.report_url:
+                raise typer.Exit(exit_code)
+        rule |= judging
+        comparison = session.read_comparison(base, candidate, **rule)
         # By their ids, so that an export is not imported again.
         render = partial(session.render_comparison, comparison.base, comparison.candidate)
         files.write(partial(render, **rule))
@@ -67,7 +87,7 @@ def compare(
             show_bytes(render(cast(PageFormat, kind), **rule))
         else:
             _show_comparison(comparison)
-    raise typer.Exit(GATE_EXIT[comparison.gate.result] if comparison.gate else 0)
+    raise typer.Exit(exit_code or (GATE_EXIT[comparison.gate.result] if comparison.gate else 0))
 
 
 def agreement(
@@ -142,10 +162,29 @@ def _show_comparison(comparison: "Comparison") -> None:
         show(f"The protocols differ in {each.name}: {values}.")
     for note in comparison.notes:
         show(note)
+    if comparison.preference:
+        _show_preference(comparison.preference)
     if gate := comparison.gate:
         show(gate.headline, style="bold")
         for reason in gate.reasons[1:]:
             show(reason.text)
+
+
+def _show_preference(found: "Preference") -> None:
+    show(f"\nSide by side, by {found.judge}. {found.summary}", style="bold")
+    rows = [
+        [getattr(each, "name", "All"), each.questions, percent(each.win_rate), interval(each.ci95)]
+        for each in (*found.categories, found)
+    ]
+    show_table(["Category", "Questions", "Candidate's win rate", "95% CI"], rows[:-1], rows[-1:])
+    show(
+        f"Wins: {found.wins:,}. Ties: {found.ties:,}. Losses: {found.losses:,}. The two orders "
+        f"name opposite winners on {percent(found.orders_disagree)} of the judged questions."
+    )
+    for warning in found.warnings:
+        show(f"Warning: {warning}")
+    if found.pairs:
+        show("--format html shows each pair of answers, with the judge's reasons.")
 
 
 def _show_agreement(found: "Agreement") -> None:

@@ -89,7 +89,8 @@ def show_leaderboard(leaderboard: "Leaderboard", briefly: bool = False) -> None:
             else "There is no complete run to rank."
         )
     if leaderboard.unranked:
-        show(f"\nNot ranked, because they are not complete: {some(leaderboard.unranked)}.")
+        why = "they are not complete or their judge is unusable"
+        show(f"\nNot ranked, because {why}: {some(leaderboard.unranked)}.")
     if gone := leaderboard.unreadable:
         show(f"\nLeft out, because their results are being deleted or are gone: {some(gone)}.")
 

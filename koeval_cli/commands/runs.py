@@ -56,7 +56,7 @@ def run(
     asks_models = not models or not all(model.startswith("baseline:") for model in models)
     with open_session(starts_work=True, detach=detach, asks_models=asks_models) as session:
         if request.get("dry_run"):
-            _show_estimates(session.estimate(benchmarks, models, **request), as_json)
+            show_estimates(session.estimate(benchmarks, models, **request), as_json)
         else:
             started = session.start(benchmarks, models, **request)
             _follow(session, started, detach, out, as_json, files)
@@ -81,7 +81,7 @@ def score(
         make_folder(out)
     with open_session(starts_work=True, detach=detach, asks_models="judge" in request) as session:
         if request.get("dry_run"):
-            _show_estimates([session.estimate_score(upload, label, **request)], as_json)
+            show_estimates([session.estimate_score(upload, label, **request)], as_json)
         else:
             _follow(session, [session.start_score(upload, label, **request)], detach, out, as_json)
 
@@ -211,7 +211,7 @@ def _follow(
         show("\n".join(status.run_id for status in statuses))
 
 
-def _show_estimates(estimates: list["Estimate"], as_json: bool) -> None:
+def show_estimates(estimates: list["Estimate"], as_json: bool) -> None:
     if as_json:
         show_sent(estimates)
         return

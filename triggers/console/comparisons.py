@@ -19,6 +19,7 @@ class _CompareQuery(RuleOptions, Paged):
     base: str
     candidate: str
     gate: float | None = Field(None, ge=0, le=100)
+    judge: str | None = Field(None, min_length=1, max_length=250)
     kind: Literal["gain", "loss"] | None = None
     category: str | None = None
 
@@ -27,7 +28,7 @@ class _CompareQuery(RuleOptions, Paged):
 async def compare(visit: Visit) -> func.HttpResponse:
     query, services = visit.fields(_CompareQuery), visit.services
     comparison, old, new = await decisions.compared(
-        services, query.base, query.candidate, query.rule(query.gate)
+        services, query.base, query.candidate, query.rule(query.gate), query.judge
     )
     flips = [
         flip

@@ -22,9 +22,24 @@ _EARLY = 0.2
 Side = Literal["real", "worst", "best"]
 
 
-def decide(base: Scorecard, candidate: Scorecard, rule: Rule, alpha: float = ALPHA) -> Decision:
-    """`alpha` is two-sided. While the candidate has pending cases, this is one of many looks."""
-    return _Trial(Pairs(base, candidate), rule, alpha).decision()
+def decide(
+    base: Scorecard,
+    candidate: Scorecard,
+    rule: Rule,
+    alpha: float = ALPHA,
+    side_by_side: Reason | None = None,
+) -> Decision:
+    """`alpha` is two-sided. While the candidate has pending cases, this is one of many looks.
+
+    `side_by_side` is a preference's objection. A clear loss fails, and any other bars a pass.
+    """
+    decision = _Trial(Pairs(base, candidate), rule, alpha).decision()
+    if side_by_side:
+        is_loss, own = side_by_side.code == "side_by_side_loss", decision.result
+        decision.result = "fail" if is_loss or own == "fail" else "inconclusive"
+        del decision.reasons[: own == "pass"]
+        decision.reasons.insert(decision.result == own, side_by_side)
+    return decision
 
 
 class _Trial:

@@ -9,6 +9,7 @@ from koeval.config.checksums import comparable, guidance_checksum
 from koeval.config.options import Protocol, flag_of
 from koeval.errors import some
 from koeval.phrases import Phrase, joined, say, score_name
+from koeval.scores import UNUSABLE_JUDGE
 from koeval.storage.decisions import Reason, Rule
 from koeval.storage.scorecard import VERSION, Figure, RunFacts
 from koeval.tasks.retrieval import RETRIEVED
@@ -416,6 +417,8 @@ def incomparable(pairs: Pairs) -> list[Reason]:
             "gate.rescore", "Score the earlier one again, for free: `koeval rescore RUN`."
         ).in_console("")
         return [_reason("scorer_changed", cause, remedy)]
+    if base.has_unusable_judge or candidate.has_unusable_judge:
+        return [_reason("unusable_judge", UNUSABLE_JUDGE)]
     if reason := judges_differ(base.run, candidate.run.protocol):
         return [reason]
     if base.judge_versions and candidate.judge_versions not in (set(), base.judge_versions):

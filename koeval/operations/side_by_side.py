@@ -1,0 +1,87 @@
+"""Starts the judging of two runs side by side, and reads its verdicts."""
+
+import asyncio
+from itertools import chain
+
+from koeval.analysis.schemas import Preference
+from koeval.analysis.scored_run import ScoredRun
+from koeval.benchmarks import task_for
+from koeval.errors import ConflictError, NotFoundError
+from koeval.phrases import say
+from koeval.questions import QuestionSet
+from koeval.reports import privacy
+from koeval.reports.status import Estimate
+from koeval.runs import control
+from koeval.runs.estimate import estimate_of
+from koeval.runs.request import ResumeRequest, SideBySideRequest
+from koeval.runs.services import Services
+from koeval.runs.side_by_side import draft_side_by_side, paired_items
+from koeval.storage.limits import Limits
+from koeval.storage.records import STATUS_WORDS, Run
+
+
+async def start(
+    services: Services, orchestrations: control.Orchestrations, draft: Run, asked: SideBySideRequest
+) -> Run:
+    """One that has stopped goes on, under any limits that are given."""
+    if existing := await services.store.runs.get(draft.run_id):
+        control.check_same_request(draft, existing)
+        run = await control.checked(services, orchestrations, existing)
+        if run.active or run.status == "completed":
+            return run
+        given = asked.model_dump(include={*Limits.model_fields, "judge_max_tokens"})
+        return await control.resume(services, orchestrations, run, ResumeRequest(**given))
+    # Refuses runs with nothing to judge, before a run is stored.
+    await paired_items(services, draft)
+    return (await control.start(services, orchestrations, [draft]))[0]
+
+
+async def estimate(services: Services, draft: Run) -> Estimate:
+    groups, existing = (
+        await paired_items(services, draft),
+        await services.store.runs.get(draft.run_id),
+    )
+    first = await asyncio.to_thread(next, groups)
+    is_paid = existing and existing.status == "completed"
+    items = () if is_paid else chain(first, chain.from_iterable(groups))
+    loaded = QuestionSet([first[0].question], private=draft.private)
+    found = await asyncio.to_thread(estimate_of, draft, loaded, items, 1)
+    prompts = task_for(draft.protocol).judge_prompts(first[0].question, first[0].given)
+    shown = prompts[0].messages if prompts and found.first_prompt else None
+    return found.model_copy(update={"cost": found.judge_cost, "first_prompt": shown})
+
+
+async def read_preference(
+    services: Services, old: ScoredRun, new: ScoredRun, judge: str, effort: str | None
+) -> Preference:
+    """It asks nobody."""
+    # NumPy is slow to import, which a cold start should not pay.
+    from koeval.analysis.preference import preference
+
+    request = SideBySideRequest(
+        base=old.run.run_id, candidate=new.run.run_id, judge=judge, judge_reasoning_effort=effort
+    )
+    draft = draft_side_by_side(services, old.run, new.run, request)
+    run = await services.store.runs.get(draft.run_id)
+    remedy = say(
+        "side.start",
+        "Run `koeval compare {base} {candidate} --judge {judge}`, or send POST /compare.",
+        base=request.base,
+        candidate=request.candidate,
+        judge=judge,
+    ).in_console("")
+    if run is None or run.deleting:
+        cause = say("side.not_judged", "{judge} has not judged these two runs.", judge=judge)
+        raise NotFoundError(cause, remedy)
+    if run.active or not run.has_current_report:
+        cause = say(
+            "run.is_in_state",
+            "The run {run!r} is {status}.",
+            run=run.run_id,
+            status=STATUS_WORDS[run.status],
+        )
+        raise ConflictError(
+            cause, say("gate.wait", "Wait for it to end.") if run.active else remedy
+        )
+    answers, shown = await services.store.results.answers(run), privacy.disclosure(old.run, new.run)
+    return await asyncio.to_thread(preference, run, answers, old, new, shown)

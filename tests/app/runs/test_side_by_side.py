@@ -1,0 +1,154 @@
+"""`compare --judge` through the whole app."""
+
+import json
+import re
+
+import pytest
+
+import koeval
+from tests.support.app import problem
+from tests.support.data import as_csv
+from tests.support.endpoint import completion, filtered_prompt
+
+pytestmark = pytest.mark.heavy
+
+JUDGE = "openai:judge"
+
+
+def sheet(numbers):
+    rows = [
+        [f"질문 {n}번은 무엇인가요?", "배송" if n % 2 else "환불", "요", "contains"]
+        for n in numbers
+    ]
+    return as_csv([["question", "category", "answer", "scoring"], *rows]).encode()
+
+
+def replying(call):
+    model, number = call.body["model"], int(re.search(r"질문 (\d+)", call.prompt)[1])
+    first = call.prompt.partition("<answer_b>")[0]
+    if model == "first":
+        return "판정: [[A>B]]"
+    if model in ("judge", "shaky"):
+        if model == "shaky" and number == 5 and "자세한" in first:
+            return "모르겠습니다."
+        return completion(
+            f"이유 <b>{number}</b>\n판정: [[{'A>B' if '자세한' in first else 'B>A'}]]", model="j"
+        )
+    if model == "flawed" and number < 3:
+        return [filtered_prompt(), completion(""), completion("자세한 답이", "length")][number]
+    return (
+        "같은 답이에요."
+        if number == 9 or model == "old"
+        else f"자세한 {number}번 답이에요. 길어요."
+    )
+
+
+@pytest.fixture
+def app(start_app, endpoint):
+    endpoint.answer = replying
+    app = start_app(KOEVAL_PRICES=json.dumps({"judge": {"input": 10, "output": 10}}))
+    add(app, range(30))
+    for model in ("old", "new"):
+        app.run("faq", f"openai:{model}", run_id=model)
+    endpoint.calls.clear()
+    return app
+
+
+def add(app, numbers, name="faq", **query):
+    query["file_name"] = "faq.csv"
+    assert app.http.put(f"datasets/{name}", params=query, content=sheet(numbers)).is_success
+
+
+def judge(app, base, candidate, judge=JUDGE, gate=50, **fields):
+    body = {"base": base, "candidate": candidate, "judge": judge}
+    response = app.http.post("compare", json=body | fields)
+    assert response.status_code == 202, response.text
+    app.wait(response.json()["run_id"])
+    return app.get("compare", **body, gate=gate)
+
+
+def test_verdicts_are_paid_for_once_and_a_loss_fails_the_gate(app, client, endpoint):
+    query = {"base": "old", "candidate": "new", "judge": JUDGE}
+    assert "has not judged" in problem(app.http.get("compare", params=query), 404)
+    [estimate] = client.json("compare", "old", "new", "--judge", JUDGE, "--dry-run")
+    assert (estimate["requests"], estimate["judge_requests"], endpoint.calls) == (0, 58, [])
+
+    capped = client("compare", "old", "new", "--judge", JUDGE, "--max-cost", 0.08, status=1)
+    assert "koeval resume side-by-side-" in capped.stderr
+    assert 0 < len(endpoint.calls) < 58, capped.stderr
+    found = client.json("compare", "old", "new", "--judge", JUDGE, "--max-cost", 9)["preference"]
+    assert (found["win_rate"], found["preferred"]) == (pytest.approx(29.5 / 30), "candidate")
+    assert (found["wins"], found["ties"], found["orders_disagree"]) == (29, 1, 0)
+    assert [each["name"] for each in found["categories"]] == ["배송", "환불"]
+    assert "longer answer nearly always wins" in found["warnings"][0]
+
+    swapped = client("compare", "new", "old", "--judge", JUDGE, "--gate", 50, status=3).stdout
+    assert "The judge prefers the answers of openai:new." in swapped
+    page = client("compare", "new", "old", "--judge", JUDGE, "--format", "html").stdout
+    assert "이유 &lt;b&gt;4" in page
+    with koeval.connect(app.host.url, progress=False) as python:
+        other = python.compare("new", "old", judge=JUDGE, max_cost=1)
+        assert b"win rate is 1.7%" in python.render_comparison("new", "old", "md", judge=JUDGE)
+    assert (other.verdict, other.preference.ci95[1]) == (
+        "mixed",
+        pytest.approx(1 - found["ci95"][0]),
+    )
+    assert [each.winner for each in other.preference.pairs[0].verdicts] == ["base", "base"]
+    assert [call.body["model"] for call in endpoint.calls] == ["judge"] * 58
+
+    board = app.get("leaderboard")
+    assert [len(each["entries"]) for each in board["boards"]] == [2]
+    side = {"base": "old", "candidate": found["run_id"]}
+    assert "only holds the verdicts" in problem(app.http.get("compare", params=side), 400)
+    app.http.delete("runs/new")
+    app.run("faq", "openai:old", run_id="new")
+    assert judge(app, "old", "new")["preference"]["ties"] == 30
+    assert app.http.delete(f"runs/{found['run_id']}").status_code == 204
+
+
+def test_lost_replies_bad_judges_and_an_edited_sheet(app):
+    add(app, [*reversed(range(30)), 77])
+    app.run("faq", "openai:flawed", run_id="flawed", max_tokens=50, repeats=2)
+    found = judge(app, "old", "flawed")["preference"]
+    assert (found["questions"], found["losses"], found["whole_answers"]["questions"]) == (30, 2, 27)
+    assert "0 of the base's and 2 of" in found["warnings"][1]
+    assert "0 of the base's and 1 of" in found["warnings"][1]
+
+    first = judge(app, "old", "new", "openai:first")
+    assert (first["preference"]["win_rate"], first["preference"]["preferred"]) == (0.5, None)
+    assert first["gate"]["reasons"][0]["code"] == "side_by_side_unusable"
+    assert "The judge is the model of" in str(first["preference"]["warnings"])
+
+    for result in ("inconclusive", "pass"):
+        shaky = judge(app, "old", "new", "openai:shaky")
+        assert (shaky["preference"]["unscored"], shaky["gate"]["result"]) == (1, result)
+        assert shaky["preference"]["win_rate"] == pytest.approx(28.5 / 29)
+
+
+def test_a_private_set_gives_only_figures_and_logs_need_no_grades(app):
+    add(app, range(100, 124), "secret", private=True)
+    for model in ("old", "new"):
+        app.run("secret", f"openai:{model}", run_id=f"s-{model}")
+    found = judge(app, "s-old", "s-new")["preference"]
+    assert (found["win_rate"], found["pairs"], len(found["categories"])) == (1, None, 2)
+    query = {"base": "s-old", "candidate": "s-new", "judge": JUDGE}
+    shown = app.http.get("compare", params=query | {"format": "html"}).text
+    shown += app.http.post("compare", json=query | {"dry_run": True}).text
+    assert not re.search("질문 1|자세한|이유 &", shown)
+    assert app.http.get(f"runs/{found['run_id']}/answers").status_code == 403
+
+    for label, reply in (("a", "답이에요."), ("b", "자세한 답이에요.")):
+        log = as_csv([["question", "reply"], *([f"질문 {n}번", reply] for n in range(12))])
+        query = {"label": label, "run_id": label, "reply_column": "reply", "file_name": "l.csv"}
+        assert app.http.post("logs", params=query, content=log.encode()).is_success
+        app.wait(label)
+    logs = judge(app, "b", "a")
+    assert (logs["preference"]["win_rate"], logs["gate"]["result"]) == (0, "fail")
+    for kind in ("md", "html", "junit"):
+        query = {"base": "a", "candidate": "b", "judge": JUDGE, "gate": 2, "format": kind}
+        assert "The judge prefers" in app.http.get("compare", params=query).text
+
+    for name in ("x", "y"):
+        app.run("sample", "baseline:random", run_id=name)
+    refused = app.http.post("compare", json={"base": "x", "candidate": "y", "judge": JUDGE})
+    assert "too few open questions" in problem(refused, 400)
