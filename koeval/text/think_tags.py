@@ -97,7 +97,18 @@ def _marks(content: str) -> Iterator[re.Match[str]]:
 
 
 def _without_special(text: str) -> str:
-    return _SPECIAL.sub("", text) if "|" in text or "｜" in text else text
+    if "|" not in text and "｜" not in text:
+        return text
+    return _SPECIAL.sub(lambda token: token[0] if _is_quoted(token) else "", text)
+
+
+def _is_quoted(mark: re.Match[str]) -> bool:
+    """One in backticks or quotes is being talked about, as in code for a tokenizer."""
+    before, after = (
+        mark.string[mark.start() - 1 : mark.start()],
+        mark.string[mark.end() : mark.end() + 1],
+    )
+    return before == after and before in ("`", '"', "'")
 
 
 def _parts(content: str) -> list[tuple[str, bool]]:
@@ -105,8 +116,7 @@ def _parts(content: str) -> list[tuple[str, bool]]:
     parts: list[tuple[str, bool]] = []
     position, thinking = 0, False
     for mark in _marks(content):
-        # A mark in backticks is being talked about.
-        if content[mark.start() - 1 : mark.start()] == "`" == content[mark.end() : mark.end() + 1]:
+        if _is_quoted(mark):
             continue
         starts, ends = _STARTS.match(content, mark.start()), _ENDS.match(content, mark.start())
         if text := _without_special(content[position : mark.start()]).strip():

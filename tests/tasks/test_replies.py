@@ -97,6 +97,11 @@ def test_only_the_models_last_words_in_its_turn_are_the_answer(content):
     assert split_thinking(content)[0] == "B"
 
 
+@pytest.mark.parametrize("token", ['"<eos>"', "'<|endoftext|>'", "`<|im_end|>`", '"</think>"'])
+def test_a_token_that_code_names_does_not_end_the_answer(token):
+    assert split_thinking(content := f"if token == {token}:\n    break") == (content, "")
+
+
 @pytest.mark.parametrize(
     "text",
     [
