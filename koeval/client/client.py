@@ -411,14 +411,14 @@ class Client:
         return frames.scores_frame([self.report(run) for run in runs])
 
     def compare(
-        self, base: RunOrFile, candidate: RunOrFile, gate: float | None = None, **options: Any
+        self, base: RunOrFile, candidate: RunOrFile, gate: float | None = None, **rule: Any
     ) -> koeval.Comparison:
         """Compare two runs, question by question. Either may be the path of an export.
 
         Args:
             gate: A margin in percentage points. The result's `gate` then holds the verdict: its
                 `result` is pass, fail or inconclusive, and its `reasons` say why.
-            **options: `gate_on="drop"`, and `require=["pass_rate>=0.95"]`. `judge` shows a model
+            rule: `gate_on="drop"`, and `require=["pass_rate>=0.95"]`. `judge` shows a model
                 both runs' answers, once, and adds `preference`. It takes the other fields of
                 `POST /compare`, such as max_cost.
 
@@ -426,9 +426,9 @@ class Client:
             comparison = client.compare(base, candidate, gate=2)
             comparison.difference, comparison.ci95, comparison.verdict
         """
-        query = self._comparison_query(base, candidate, gate=gate, **options)
-        if options.get("judge"):
-            judging = {k: v for k, v in options.items() if k not in ("gate_on", "require")}
+        query = self._comparison_query(base, candidate, gate=gate, **rule)
+        if rule.get("judge"):
+            judging = {k: v for k, v in rule.items() if k not in ("gate_on", "require")}
             started = self.start_side_by_side(query["base"], query["candidate"], **judging)
             self._finish([started], started_here=True)
         return self._comparison(query)

@@ -66,7 +66,7 @@ def test_the_recorded_verdicts_give_the_published_win_rates(app, endpoint):
         assert round(disagree["mean"] * disagree["questions"]) == opposite
         assert "other judges" in report["notices"][0]
         assert "unusable" not in str(report["warnings"])
-        print(model, rate, report["ci95"], report["warnings"])
+        print(model, rate, report["ci95"])
 
     [board] = app.get("leaderboard")["boards"]
     assert [round(100 * e["accuracy"], 2) for e in board["entries"]] == [
