@@ -62,7 +62,7 @@ def compare(
         old, new = (replace(each, card=_by_checks(each.card, checks)) for each in (old, new))
     grid = Grid([old.card, new.card])
     shared = grid.shared(0, 1)
-    objection = preference and preference.objection
+    objection = preference.objection if preference else None
     if shared.sum() < max(shown.smallest_group, 1) and not grid.rekeyed(0, 1).any():
         raise InputError(
             say(

@@ -150,7 +150,7 @@ def preference(
     overall = tally.rate(everything) or WinRate(
         questions=len(everything), unscored=len(everything), win_rate=None, ci95=(0, 1)
     )
-    spoilt = (tally.lost | tally.cut).any(axis=0)
+    spoilt = np.logical_or.reduce(tally.lost | tally.cut)
     whole = tally.rate(~spoilt) if spoilt.any() else overall
     is_usable = not (
         goes_by_position(sums["disagree"], sums["judged"]) or run.protocol.has_baseline_judge
@@ -266,11 +266,15 @@ def _gaps(tally: _Tally, whole: WinRate | None, shown: Disclosure) -> list[Phras
         base=cut[0],
         candidate=cut[1],
     )
-    without = whole and say(
-        "side.whole",
-        "On the {count:,} questions with two whole answers, the win rate is {rate:.1%}.",
-        count=whole.questions,
-        rate=whole.win_rate,
+    without = (
+        None
+        if whole is None
+        else say(
+            "side.whole",
+            "On the {count:,} questions with two whole answers, the win rate is {rate:.1%}.",
+            count=whole.questions,
+            rate=whole.win_rate,
+        )
     )
     parts = [blank if lost.any() else None, capped if cut.any() else None]
     return [joined([*parts, without]) if any(parts) else None]

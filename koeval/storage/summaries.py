@@ -26,8 +26,8 @@ class WeightedSums(NamedTuple):
             count, *(count * each for each in (weight, both, weight**2, weight * both, both**2))
         )
 
-    def plus(self, other: Self) -> Self:
-        return self._make(map(operator.add, self, other))
+    def plus(self, other: "WeightedSums") -> "WeightedSums":
+        return WeightedSums(*map(operator.add, self, other))
 
 
 _NONE = WeightedSums()
