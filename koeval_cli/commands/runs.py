@@ -125,7 +125,7 @@ def rescore(ctx: typer.Context, run: RunId, out: Out = None, as_json: AsJson = F
     is_offline = request.keys() <= _OFFLINE_OPTIONS and "KOEVAL_PLUGINS" not in read_variables()
     with open_session(starts_work=not is_offline, asks_models="judge" in request) as session:
         if request.get("dry_run"):
-            _show_estimates([session.estimate_rescore(run, **request)], as_json)
+            show_estimates([session.estimate_rescore(run, **request)], as_json)
             return
         ended = session.watch([session.start_from(run, "rescore", **request)])
         raise typer.Exit(present(session, ended, out, as_json))
