@@ -211,7 +211,7 @@ class PairwiseScorer(Scorer):
         )
 
     def score_names(self, questions: Sequence[Question]) -> set[str]:
-        return set(self.metrics)
+        return super().score_names(questions) - {PASS_RATE}
 
     def further_scores(self, answer: Answer) -> dict[str, float | None]:
         scores = super().further_scores(answer)
