@@ -94,6 +94,7 @@ def _board(group: list[ScoredRun], margin: float) -> Board:
         group, key=lambda each: (each.report.questions, not each.run.imported, each.is_whole)
     )
     meaningless = fullest.run.protocol.is_graded and fullest.run.protocol.has_baseline_judge
+    meaningless |= any(card.has_unusable_judge for card in cards)
     recommendation = None if meaningless else recommend(entries, cards, margin)
     cheapest = list(recommendation.cheapest_by_currency.values()) if recommendation else []
     notices = [fullest.run.caveat] if fullest.run.caveat else []

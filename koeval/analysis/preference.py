@@ -37,6 +37,7 @@ from koeval.tasks.pairwise import (
 
 MOST_PAIRS = 1000
 _SIDES: tuple[Preferred, Preferred] = "base", "candidate"
+_TURNS_ON = say("side.turns_on", "That turns on the answers that were blocked, blank or cut off.")
 
 
 class _Tally:
@@ -155,7 +156,7 @@ def preference(
     is_usable = not (
         goes_by_position(sums["disagree"], sums["judged"]) or run.protocol.has_baseline_judge
     )
-    winner, on_whole = _winner(overall), whole and _winner(whole)
+    winner, on_whole = _winner(overall), _winner(whole) if whole else None
     preferred = winner if is_usable and winner == on_whole else None
     names = {"base": old.run.name, "candidate": new.run.name}
     if old.run.name == new.run.name:
@@ -181,7 +182,7 @@ def preference(
         whole_answers=whole if spoilt.any() and shown.by_question else None,
         categories=_by_category(tally, shown.smallest_group),
         warnings=[each for each in warnings if each],
-        objection=_objection(run, tally, is_usable, "base" in (winner, on_whole)),
+        objection=_objection(run, tally, is_usable, {winner, on_whole}),
         pairs=tally.pairs if shown.by_question else None,
     )
 
@@ -201,16 +202,18 @@ def _summary(run: Run, is_usable: bool, name: str | None, has_winner: bool) -> P
     if name:
         return say("side.prefers", "The judge prefers the answers of {name}.", name=name)
     unclear = say("side.unclear", "It is not clear whose answers the judge prefers.")
-    turns = say("side.turns_on", "That turns on the answers that were blocked, blank or cut off.")
-    return joined([unclear, turns if has_winner else None])
+    return joined([unclear, _TURNS_ON if has_winner else None])
 
 
-def _objection(run: Run, tally: _Tally, is_usable: bool, has_lost: bool) -> Reason | None:
+def _objection(
+    run: Run, tally: _Tally, is_usable: bool, winners: set[Preferred | None]
+) -> Reason | None:
     if not is_usable:
         return Reason(code="side_by_side_unusable", text=_unusable(run))
-    if has_lost:
+    if "base" in winners:
         text = say("side.loss", "Side by side, the candidate's answers lose (95% confidence).")
-        return Reason(code="side_by_side_loss", text=text)
+        cause = _TURNS_ON if len(winners) > 1 else None
+        return Reason(code="side_by_side_loss", text=joined([text, cause]))
     worst = tally.sample(tally.scores * (1 - tally.unknown), np.ones_like(tally.known))
     if run.status != "completed" or worst.high() < 0:
         text = say(

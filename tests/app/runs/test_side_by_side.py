@@ -7,6 +7,7 @@ import pytest
 
 import koeval
 from tests.support.app import problem
+from tests.support.batch_service import FakeBatches
 from tests.support.data import as_csv
 from tests.support.endpoint import completion, filtered_prompt
 
@@ -44,9 +45,16 @@ def replying(call):
 
 
 @pytest.fixture
+def endpoint():
+    with FakeBatches() as server:
+        server.answer = replying
+        yield server
+
+
+@pytest.fixture
 def app(start_app, endpoint):
-    endpoint.answer = replying
-    app = start_app(KOEVAL_PRICES=json.dumps({"judge": {"input": 10, "output": 10}}))
+    prices = json.dumps({"judge": {"input": 10, "output": 10}})
+    app = start_app(KOEVAL_PRICES=prices, KOEVAL_BATCH_POLL_SECONDS="0.02")
     add(app, range(30))
     for model in ("old", "new"):
         app.run("faq", f"openai:{model}", run_id=model)
@@ -152,3 +160,8 @@ def test_a_private_set_gives_only_figures_and_logs_need_no_grades(app):
         app.run("sample", "baseline:random", run_id=name)
     refused = app.http.post("compare", json={"base": "x", "candidate": "y", "judge": JUDGE})
     assert "too few open questions" in problem(refused, 400)
+
+
+def test_the_judge_can_be_asked_by_batch(app, endpoint):
+    assert judge(app, "old", "new", batch=True)["preference"]["wins"] == 29
+    assert list(endpoint.billed.values()) == [1] * 58
