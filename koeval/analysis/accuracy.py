@@ -28,7 +28,9 @@ def accuracy(sums: GroupSums) -> Accuracy:
     if sums.weighted.w:
         return _weighted_accuracy(sums)
     answered, unknown = sums.answered_questions, sums.unscored
-    known = ScoreSums(sums.questions - unknown, sums.scores, sums.squared_scores, unknown)
+    known = ScoreSums(
+        sums.questions - unknown, sums.scores, sums.squared_scores, unknown, sums.ties
+    )
     return Accuracy(
         counts=Counts.of(sums.outcomes),
         accuracy=sums.scores / max(sums.questions - unknown, 1),
@@ -111,9 +113,27 @@ def _interval(sums: ScoreSums, bounds: Interval | None) -> Interval:
     least, width, count = bounds[0], bounds[1] - bounds[0], sums.known + sums.unknown
     total = (sums.total - least * sums.known) / width
     squares = (sums.squares - 2 * least * sums.total + least**2 * sums.known) / width**2
-    low, _ = score_interval(count, total, squares)
-    _, high = score_interval(count, total + sums.unknown, squares + sums.unknown)
-    return least + width * low, least + width * high
+    effect = _design_effect(sums, width)
+    low, high = (
+        score_interval(count / effect, (total + right) / effect, (squares + right) / effect)
+        for right in (0, sums.unknown)
+    )
+    return least + width * low[0], least + width * high[1]
+
+
+def _design_effect(sums: ScoreSums, width: float) -> float:
+    """How many times the mean's variance grows because a group's questions score alike."""
+    if not sums.ties:
+        return 1
+    mean, ties = sums.total / sums.known, sums.ties.values()
+    spread = sums.squares - sums.total * mean
+    shared = sum(
+        total**2 - squares - (n - 1) * mean * (2 * total - n * mean) for n, total, squares in ties
+    )
+    size = 1 + sum(n * (n - 1) for n, _, _ in ties) / sums.known
+    # Equal scores show nothing of that, so a little is added as if groups stood or fell together.
+    added = size * width**2 / 4
+    return max((spread + shared + added * size) / (spread + added), 1)
 
 
 class AgainstHumans(BaseModel):

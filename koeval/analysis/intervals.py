@@ -84,7 +84,7 @@ def wilson(successes: float, trials: float) -> Interval:
     return (0.0 if successes == 0 else centre - half, 1.0 if successes == trials else centre + half)
 
 
-def score_interval(count: int, total: float, squares: float) -> Interval:
+def score_interval(count: float, total: float, squares: float) -> Interval:
     """Wilson's, on as many right-or-wrong trials as would vary as much as these scores do.
 
     `total` and `squares` are the sums of the scores and of their squares.

@@ -10,7 +10,7 @@ from koeval.benchmarks import BUILT_IN, PLUGINS, task_for
 from koeval.scores import ACCURACY, UNANSWERED, Answer, Outcome, weighted_mean
 from koeval.storage.records import Run
 from koeval.storage.scorecard import by_question
-from koeval.storage.summaries import GroupSums, ScoreSums, Summary, WeightedSums
+from koeval.storage.summaries import GroupSums, ScoreSums, Summary, WeightedSums, tie
 from koeval.tasks.retrieval import RETRIEVED, lost_at, tests_a_retriever
 
 
@@ -34,11 +34,13 @@ class Summariser:
         scorer_sums = defaultdict(float, self.summary.scorer_sums)
         for group in by_question(answers):
             question, sums = group[0].question, _sums(group)
+            tied = question.unit_checksums()[1] if question.group else 0
+            sums.ties = tie(tied, None if sums.unscored else sums.scores)
             further = [name_of(question) for name_of in self._breakdowns.values()]
             alike[question.category, question.supercategory, *further].add(sums)
             add_human_band(self.summary, question, sums)
             for name, value in self._scorer.question_scores(group).items():
-                self.summary.scores.setdefault(name, ScoreSums()).count(value)
+                self.summary.scores.setdefault(name, ScoreSums()).count(value, tied)
             for name, amount in self._scorer.sums(self._tasks_own(group)).items():
                 scorer_sums[name] += amount
             if RETRIEVED in self._further and (stage := lost_at(group)):

@@ -8,6 +8,19 @@ from typing import NamedTuple, Self
 from koeval.replies import ROLES, Role
 from koeval.scores import Outcome, Unscored
 
+# By the checksum of a `Question.group`: its scored questions, their scores' sum and their squares'.
+Ties = dict[int, tuple[int, float, float]]
+
+
+def tie(group: int, score: float | None) -> Ties:
+    return {group: (1, score, score**2)} if group and score is not None else {}
+
+
+def _add_ties(ties: Ties, others: Ties) -> None:
+    for group, (count, total, squares) in others.items():
+        old = ties.get(group, (0, 0, 0))
+        ties[group] = old[0] + count, old[1] + total, old[2] + squares
+
 
 class WeightedSums(NamedTuple):
     """Of n questions, each with a weight w and a score s: the sums of w, ws, w², w²s and w²s²."""
@@ -49,6 +62,7 @@ class GroupSums:
     # Where answers have weights: of the scored questions, and of the answered ones.
     weighted: WeightedSums = _NONE
     weighted_answered: WeightedSums = _NONE
+    ties: Ties = field(default_factory=dict)
 
     def add(self, other: "GroupSums") -> None:
         if other.weighted.w:
@@ -62,6 +76,7 @@ class GroupSums:
         self.answered_questions += other.answered_questions
         self.answered_scores += other.answered_scores
         self.unscored += other.unscored
+        _add_ties(self.ties, other.ties)
 
 
 @dataclass(slots=True)
@@ -72,8 +87,10 @@ class ScoreSums:
     total: float = 0
     squares: float = 0
     unknown: int = 0
+    ties: Ties = field(default_factory=dict)
 
-    def count(self, value: float | None) -> None:
+    def count(self, value: float | None, group: int = 0) -> None:
+        _add_ties(self.ties, tie(group, value))
         self.add(ScoreSums(unknown=1) if value is None else ScoreSums(1, value, value**2))
 
     def add(self, other: "ScoreSums") -> None:
@@ -81,6 +98,7 @@ class ScoreSums:
         self.total += other.total
         self.squares += other.squares
         self.unknown += other.unknown
+        _add_ties(self.ties, other.ties)
 
 
 @dataclass(slots=True)
