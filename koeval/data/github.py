@@ -87,17 +87,18 @@ class GitHubFiles:
 
 
 def _get(url: str, network: Network) -> bytes:
-    """No error holds the URL, since a mirror's may have a password."""
+    """A mirror's password is kept out of errors, and out of the URL that the client logs."""
     import httpx2
 
     from koeval.config.http_clients import http_client
 
     timeout, content = httpx2.Timeout(_READ_SECONDS, connect=TIMEOUT_SECONDS), bytearray()
     try:
-        host = urlsplit(url).hostname
+        host, given = urlsplit(url).hostname, httpx2.URL(url)
+        login = (given.username, given.password) if given.userinfo else None
         with (
             http_client(network, timeout=timeout, follow_redirects=True) as client,
-            client.stream("GET", url) as response,
+            client.stream("GET", given.copy_with(userinfo=b""), auth=login) as response,
         ):
             if (status := response.status_code) != 200:
                 wait = say("hub.wait_five_minutes", "Wait five minutes, and try again.")

@@ -68,7 +68,7 @@ def upload(
         typer.Argument(
             exists=True,
             file_okay=False,
-            help="A copy of its repository. Otherwise from KOEVAL_DATA_DIR, or the Hub.",
+            help="A copy of its repository. Otherwise from KOEVAL_DATA_DIR, or downloaded.",
         ),
     ] = None,
     remove: Annotated[bool, typer.Option("--remove", help="Take the files away again.")] = False,

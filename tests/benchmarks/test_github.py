@@ -79,6 +79,14 @@ def test_a_bad_download_is_not_kept(server, cache, fault, message):
     assert cache() == []
 
 
+def test_a_mirrors_password_is_sent_and_not_logged(server, monkeypatch, caplog):
+    monkeypatch.setenv("KOEVAL_GITHUB_URL", server.url.replace("//", "//kim:planted@"))
+    with caplog.at_level("DEBUG"):
+        FILES.download(NAME)
+    assert server.requests[0].headers["Authorization"] == "Basic a2ltOnBsYW50ZWQ="
+    assert COMMIT in caplog.text and "planted" not in caplog.text
+
+
 def test_a_download_over_the_limit_is_dropped(server, monkeypatch):
     monkeypatch.setattr(github, "MAX_MEGABYTES", 0)
     with pytest.raises(SettingsError, match="over 0 MB"):
