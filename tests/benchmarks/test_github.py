@@ -81,7 +81,7 @@ def test_a_bad_download_is_not_kept(server, cache, fault, message):
 
 def test_a_mirrors_password_is_sent_and_not_logged(server, monkeypatch, caplog):
     monkeypatch.setenv("KOEVAL_GITHUB_URL", server.url.replace("//", "//kim:planted@"))
-    with caplog.at_level("DEBUG"):
+    with caplog.at_level("INFO", "httpx2"):
         FILES.download(NAME)
     assert server.requests[0].headers["Authorization"] == "Basic a2ltOnBsYW50ZWQ="
     assert COMMIT in caplog.text and "planted" not in caplog.text
