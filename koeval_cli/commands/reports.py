@@ -69,7 +69,7 @@ def present(session: Session, statuses: list["RunStatus"], out: Path | None, as_
     if as_json:
         # A run with no answers has no report, so its status keeps its place.
         show_sent([reports.get(status.run_id, status) for status in statuses])
-    elif len({status.name for status in statuses}) > 1 or any(r.suite for r in reports.values()):
+    elif len({status.model for status in statuses}) > 1 or any(r.suite for r in reports.values()):
         show_leaderboard(session.leaderboard_details(runs=statuses), briefly=True)
     verdicts = {each.decision.result for each in reports.values() if each.decision}
     return exit_status(statuses) or next((GATE_EXIT[v] for v in GATE_EXIT if v in verdicts), 0)

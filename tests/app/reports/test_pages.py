@@ -125,7 +125,8 @@ def test_a_run_a_comparison_and_the_leaderboard(start_app, endpoint, tmp_path, v
     assert "Holm" in page.inner_text("#terms") and "80.0%" in page.inner_text("#categories")
     page = visit(app, "leaderboard", "priced", phone, margin=6)
     assert page.locator("svg circle").count() == 3
-    expect(page.locator("section b")).to_have_text("openai:medium")
+    expect(page.locator(".board b")).to_have_text("openai:medium")
+    expect(page.locator("#table .best")).to_contain_text("80.00*")
     assert ("1위를 가릴 수 없습니다" if phone else "No clear winner") in page.inner_text(".lead")
     assert ("평가 전체에 든 금액" if phone else "the whole test cost") in page.inner_text("#terms")
     bar, tick = (page.locator(f".track .{part}").first.bounding_box() for part in ("bar", "tick"))
@@ -146,7 +147,7 @@ def test_a_run_a_comparison_and_the_leaderboard(start_app, endpoint, tmp_path, v
         assert "차단되었습니다" in shown and not re.search("[a-z]+ [a-z]+ [a-z]+", shown)
     page = visit(app, "compare", "blocked-gate", phone, base="large", candidate="strict", gate=6)
     expect(page.locator(".figures")).to_contain_text("0 → 20")
-    assert page.inner_text("h1") == "openai:large (large) → openai:large (strict)"
+    assert page.inner_text("h1") == "openai:large → openai:large (system=af771c1)"
     app.run(model="baseline:constant-A", run_id="plain")
     page = visit(app, "compare", "cyclic-flips", phone, base="plain", candidate="cyclic")
     expect(page.locator("#questions summary").first).to_contain_text("% → ")
