@@ -74,9 +74,9 @@ def table_of(boards: Sequence[Board], scored_runs: Sequence[ScoredRun]) -> Table
 
 
 def _columns(board: Board, runs: Sequence[ScoredRun], has_siblings: bool) -> Iterator[_Column]:
-    ids = {entry.run_id for entry in board.entries}
+    labels = {entry.run_id: entry.label for entry in board.entries}
     by_label: dict[str, list[ScoredRun]] = defaultdict(list)
-    for each in (each for each in runs if each.run.run_id in ids):
+    for each in (each for each in runs if each.run.run_id in labels):
         by_label[each.run.name].append(each)
     # Not the best of a row's runs, which would reward trying again.
     shown = [newest for newest, *_ in by_label.values()]
@@ -89,7 +89,7 @@ def _columns(board: Board, runs: Sequence[ScoredRun], has_siblings: bool) -> Ite
     name = short_name(versioned(run.benchmark, version), run.protocol)
     name += "" if board.whole else f" (n={board.questions})"
     cell_notes = [
-        [*_run_notes(each, marks), *_earlier(by_label[each.run.name][1:])]
+        [*_run_notes(each, marks), *_choice(len(by_label[each.run.name]), labels[each.run.run_id])]
         for each, marks in zip(shown, marks_of([each.run for each in shown]), strict=True)
     ]
     headlines = scorer_for(run.protocol).headlines
@@ -171,9 +171,9 @@ def _is_in_name(mark: str, scored: ScoredRun) -> bool:
     return is_left_out or name in variant_of(scored.run.protocol)
 
 
-def _earlier(runs: Sequence[ScoredRun]) -> Iterator[Phrase]:
-    if runs:
-        yield say("leaderboard.newest", "The newest of {count} runs.", count=len(runs) + 1)
+def _choice(count: int, label: str) -> Iterator[Phrase]:
+    if count > 1:
+        yield say("leaderboard.newest", "The newest of {n} runs: {label}.", n=count, label=label)
 
 
 def _texts(runs: Sequence[ScoredRun]) -> Iterator[Phrase]:

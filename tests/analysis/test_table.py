@@ -81,7 +81,7 @@ def test_the_newest_run_counts_and_an_older_one_beats_nobody():
     table = leaderboard(run("new", 50, model="m"), run("old", 99, model="m"), run("n", 52)).table
     assert marks(table) == {"n": ["best"], "m": ["tied"]}
     [cell] = table.rows[1].cells
-    assert (cell.run_id, notes(table, cell)) == ("new", "The newest of 2 runs.")
+    assert (cell.run_id, notes(table, cell)) == ("new", "The newest of 2 runs: m (new).")
 
 
 def test_other_settings_and_lost_replies_are_footnoted():

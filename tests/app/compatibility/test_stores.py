@@ -33,7 +33,7 @@ def without(names, value):
 def corrected(responses):
     """Without what is not stored, but worked out by a test that differs from that release's."""
     standings = {"rank_range", "leaders", "within_margin", "questions_needed", "recommendation"}
-    standings |= {"held_back_by", "reasons"}
+    standings |= {"held_back_by", "reasons", "label"}
     responses["leaderboard"] = without(standings, responses["leaderboard"])
     for board in responses["leaderboard"]["boards"]:
         if board["cheapest"] == "plain":
@@ -47,7 +47,9 @@ def corrected(responses):
                 cell.pop("flattered", None)
     # Its scores are fractions, and one of its replies was cut off.
     graded = "compare?base=plain&candidate=cyclic"
-    responses[graded] = without({"ci95", "p_value", "p_holm", "answered_only"}, responses[graded])
+    responses[graded] = without(
+        {"ci95", "p_value", "p_holm", "answered_only", "label"}, responses[graded]
+    )
     return responses
 
 
