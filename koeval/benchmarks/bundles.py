@@ -52,14 +52,21 @@ def unpacked(benchmark: Benchmark, bundle: bytes) -> Iterator[Source]:
 
 
 def loadable_categories(benchmark: Benchmark, source: Source) -> list[str]:
-    """A copy may lack some categories, but those that it has must be valid."""
+    """A copy may lack some categories, or examples that are not asked for by default."""
     with contextlib.suppress(MissingFilesError):
-        whole = benchmark.read(source, list(benchmark.categories), benchmark.max_shots > 0)
+        return _loadable(benchmark, source, benchmark.max_shots > 0)
+    return _loadable(benchmark, source, benchmark.default_shots > 0)
+
+
+def _loadable(benchmark: Benchmark, source: Source, examples: bool) -> list[str]:
+    """Those that it has must be valid."""
+    with contextlib.suppress(MissingFilesError):
+        whole = benchmark.read(source, list(benchmark.categories), examples)
         return list(dict.fromkeys(question.category for question in whole.questions))
     found, first_gap = [], None
     for category in benchmark.categories:
         try:
-            benchmark.read(source, [category], benchmark.max_shots > 0)
+            benchmark.read(source, [category], examples)
             found.append(category)
         except MissingFilesError as gap:
             first_gap = first_gap or gap

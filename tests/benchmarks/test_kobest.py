@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from koeval.benchmarks import BUILT_IN
+from koeval.benchmarks.bundles import loadable_categories
 from koeval.replies import Reply
 from tests.support.answering import prompts, report_of
 from tests.support.data import REAL, as_csv, needs_real_data, write_files
@@ -45,6 +47,12 @@ def test_the_hub_and_the_authors_files_give_the_same_prompts_and_golds(serve, tm
         [[asked]] = prompts("kobest", copy, subjects=["copa"], scoring="likelihood", shots=1)
         assert asked["content"] == "비가 왔다.  그래서 젖었다.\n\n비가 왔다.  그래서"
         assert report_of("kobest", copy, lambda _: "B", subjects=["copa"]).accuracy == 1
+
+
+def test_a_copy_with_no_examples_can_be_uploaded(copy):
+    (copy / "v1.0/BoolQ/train.tsv").unlink()
+    kobest = BUILT_IN["kobest"]
+    assert loadable_categories(kobest, kobest.source(copy)) == ["BoolQ", "SentiNeg"]
 
 
 @pytest.mark.parametrize(
