@@ -13,7 +13,7 @@ from koeval.analysis.scored_run import ScoredRun
 from koeval.benchmarks.ko_h5 import NOT_OFFICIAL
 from koeval.config.checksums import with_checksums
 from koeval.config.options import SCORING_WORDS
-from koeval.config.suites import ABILITIES, KO_H5, Suite
+from koeval.config.suites import ABILITIES, BROAD_SUITES, KO_H5, Suite
 from koeval.phrases import joined, say
 from koeval.storage.records import Run
 from koeval.text.display import excerpt
@@ -140,7 +140,7 @@ def _board(group: Sequence[_Attempt]) -> SuiteBoard:
         title=joined([suite.name, scoring, *judges, *changes], ", "),
         benchmarks=names,
         abilities={name: ABILITIES[slot] for slot, name in suite.slots.items()}
-        if suite.slots.keys() == ABILITIES.keys()
+        if set(suite.slots) in map(set, BROAD_SUITES.values())
         else {},
         entries=sorted(entries, key=lambda entry: (entry.score is None, -(entry.score or 0))),
         notices=([NOT_OFFICIAL] if suite.slots.keys() & set(KO_H5) else [])

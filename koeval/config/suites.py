@@ -11,12 +11,18 @@ from koeval.phrases import say
 
 KO_H5 = ("ko-arc", "ko-hellaswag", "ko-mmlu", "ko-truthfulqa", "ko-commongen-v2")
 BUILT_IN_SUITES = {"ko-h5": KO_H5, "korean-core": ("click", "haerae", "kmmlu", "kmmlu-hard")}
-# The slots of korean-broad, with what each stands for.
+# The slots of the broad suites, with what each stands for.
 ABILITIES = {
     "click": "knowledge",
     "hrm8k": "maths",
     "ifeval-ko": "instructions",
     "logickor": "chat",
+    "functionchat": "tools",
+    "korquad": "reading",
+}
+BROAD_SUITES = {
+    "korean-broad": ("click", "hrm8k", "ifeval-ko", "logickor"),
+    "korean-broad-v2": tuple(ABILITIES),
 }
 
 
@@ -41,7 +47,7 @@ class Suite(BaseModel):
 def all_suites(defined: Mapping[str, Sequence[str]]) -> dict[str, Suite]:
     """A member is `BENCHMARK`, or `SLOT=BENCHMARK`."""
     # A user's suite keeps a name that a later release gave to one of its own.
-    suites = {"korean-broad": tuple(ABILITIES), **defined, **BUILT_IN_SUITES}
+    suites = {**BROAD_SUITES, **defined, **BUILT_IN_SUITES}
     return {
         name: Suite(name=name, slots={m.partition("=")[0]: m.rpartition("=")[2] for m in members})
         for name, members in suites.items()

@@ -6,7 +6,7 @@ import pytest
 from koeval.analysis.compare import compare
 from koeval.analysis.leaderboard import rank
 from koeval.analysis.suites import suite_boards
-from koeval.config.suites import Suite
+from koeval.config.suites import Suite, all_suites
 from koeval.storage.decisions import Rule
 from tests.support.made_up_runs import contender, first
 
@@ -146,6 +146,18 @@ def test_a_suite_has_one_board_whatever_failed_and_marks_other_protocols():
         ("limited", 0.5, [], []),
         ("plain", 0.5, [], []),
     ]
+
+
+def test_the_broad_suites_name_their_abilities_and_give_way_to_a_users():
+    def abilities(name):
+        suite = all_suites({})[name]
+        members = [contender(b, [1, 0], suite=suite, benchmark=b, model="m") for b in suite.slots]
+        [board] = suite_boards([m.run for m in members], {m.run.uid: m for m in members})
+        return list(board.abilities.values())
+
+    assert abilities("korean-broad") == ["knowledge", "maths", "instructions", "chat"]
+    assert abilities("korean-broad-v2") == [*abilities("korean-broad"), "tools", "reading"]
+    assert list(all_suites({"korean-broad-v2": ["click"]})["korean-broad-v2"].slots) == ["click"]
 
 
 def test_scores_from_a_baseline_judge_pass_no_gate_and_recommend_nothing():
