@@ -57,6 +57,7 @@ def test_every_route_has_a_method(api, server, tmp_path):
         **dict.fromkeys(f"{on_a_run} {on_a_set}".split(), ("x",)),
         **dict.fromkeys(bare.split(), ()),
         **dict.fromkeys(("run", "compare", "reask"), ("x", "y")),
+        "start_side_by_side": ("x", "y", "judge"),
         "import_results": ("file",),
         "render_gate": ("x",),
         "diff_datasets": ("y", "x"),

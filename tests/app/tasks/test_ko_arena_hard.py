@@ -6,7 +6,9 @@ from functools import cache
 
 import pytest
 
-from koeval.tasks.pairwise import PairwiseScorer
+from koeval.benchmarks import BUILT_IN, scorer_for
+from koeval.config.options import Protocol
+from koeval.replies import Reply
 from tests.support.app import until
 from tests.support.data import REAL
 from tests.support.endpoint import HANG
@@ -32,12 +34,7 @@ def rows(path):
 @cache
 def recording(model):
     """Each request's reply, by its prompt. A verdict's prompt is what koeval would send."""
-    from koeval.benchmarks import BUILT_IN, scorer_for
-    from koeval.config.options import Protocol
-    from koeval.replies import Reply
-
     benchmark, scorer = BUILT_IN[ARENA], scorer_for(Protocol(task="arena"))
-    assert isinstance(scorer, PairwiseScorer)
     answers, verdicts = (
         rows(f"replies/{ARENA}/{k}/{model}.jsonl") for k in ("answers", "verdicts")
     )
@@ -66,7 +63,6 @@ def test_the_recorded_verdicts_give_the_published_win_rates(app, endpoint):
         assert round(disagree["mean"] * disagree["questions"]) == opposite
         assert "other judges" in report["notices"][0]
         assert "unusable" not in str(report["warnings"])
-        print(model, rate, report["ci95"])
 
     [board] = app.get("leaderboard")["boards"]
     assert [round(100 * e["accuracy"], 2) for e in board["entries"]] == [
