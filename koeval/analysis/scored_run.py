@@ -42,10 +42,13 @@ class ScoredRun:
 
     @property
     def is_whole(self) -> bool:
+        # The benchmarks are slow to import.
+        from koeval.benchmarks import lacks_its_judge
+
         protocol, report = self.run.protocol, self.report
         if report.missing is not None:
             return report.missing <= _MOST_MISSING * (report.questions + report.missing)
-        return protocol.subjects is None and not self._is_sample
+        return protocol.subjects is None and not (self._is_sample or lacks_its_judge(protocol))
 
     @property
     def _is_sample(self) -> bool:

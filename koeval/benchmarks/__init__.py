@@ -81,6 +81,11 @@ def scorer_for(protocol: Protocol) -> Scorer:
     return task_for(protocol).scorer
 
 
+def lacks_its_judge(protocol: Protocol) -> bool:
+    """Whether it is the part of a judged benchmark that can do without one."""
+    return protocol.task in {b.without_judge.name for b in BUILT_IN.values() if b.without_judge}
+
+
 def further_scorers(wanted: Collection[str]) -> dict[str, FurtherScorer]:
     """The plugins are loaded only if one of `wanted` is not built in."""
     if BUILT_IN_SCORERS.keys() >= set(wanted):

@@ -441,7 +441,16 @@ def incomparable(pairs: Pairs) -> list[Reason]:
 
 def judges_differ(base: RunFacts, candidate: Protocol) -> Reason | None:
     """As far as that can be told before anything is asked."""
+    from koeval.benchmarks import lacks_its_judge
+
     own = base.protocol
+    if lacks_its_judge(own) != lacks_its_judge(candidate):
+        cause = say(
+            "gate.one_judged",
+            "Only one of the runs had a judge, who may pass what the exact rule fails. Run both "
+            "with the same judge, or both with none.",
+        )
+        return _reason("judge_differs", cause)
     by_rubric = own.is_graded and candidate.is_graded
     before, after = (_judge_of(each, by_rubric) for each in (own, candidate))
     if own.judge and candidate.judge and before != after:

@@ -75,6 +75,8 @@ def test_the_ground_truth_in_openais_format_passes_every_call_with_no_judge(app)
     report = app.run("functionchat", "e0:m")
     assert report["counts"] == counts(correct=670)
     assert "not the FunctionChat score" in report["warnings"][0]
+    [board] = app.http.get("leaderboard?benchmarks=functionchat").json()["boards"]
+    assert not board["whole"] and "a subset of 670" in board["title"]
 
 
 def test_in_anthropics_format_too_and_the_judge_is_asked_only_about_the_rest(app, endpoint):
@@ -105,6 +107,13 @@ def test_a_call_that_is_not_exact_is_judged_and_is_in_the_estimate(app, endpoint
     assert (report["counts"], len(judged(endpoint))) == (counts(wrong=6), 6)
     report = app.run("functionchat", "e0:near", reuse=report["run_id"], limit=9)
     assert (report["counts"], len(judged(endpoint))) == (counts(wrong=9), 9)
+
+    exact = app.run("functionchat", "e0:m", **options)["run_id"]
+    compared = app.http.get(f"compare?base={report['run_id']}&candidate={exact}").json()
+    assert "Only one of the runs had a judge" in compared["reasons"][0]["text"]
+    assert compared["verdict"] == "not_comparable"
+    page = app.http.get(f"runs/{exact}/report?format=html", headers={"Accept-Language": "ko"}).text
+    assert "단일 호출" in page and "출력 유형" in page
 
     keyless = app.run("functionchat", "baseline:random", judge="baseline:random", limit=12)
     assert (keyless["status"], keyless["unscored"]) == ("completed", 0)
