@@ -4,7 +4,6 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
 
 from koeval.analysis.differences import marks_of
 from koeval.analysis.leaderboard import clear_wins, short_name
@@ -140,8 +139,8 @@ def _leaders(
 
 def _is_a_mean(scored: ScoredRun, name: str) -> bool:
     """Macro F1 is not, so a test of its questions' scores would be of another figure."""
-    values = [each for each in scored.card.further.get(name, {}).values() if each is not None]
-    return bool(values) and math.isclose(fmean(values), scored.report.scores[name].mean or 0)
+    figure = scored.card.figures().get(name)
+    return bool(figure and math.isclose(figure.value, scored.report.scores[name].mean or 0))
 
 
 def _run_notes(scored: ScoredRun, marks: Sequence[str]) -> Iterator[Phrase]:

@@ -133,6 +133,21 @@ def test_marks_belong_to_the_figure_that_is_shown(monkeypatch):
     assert (graded[0][1], graded[2][1]) == ("quiz (0–10)", "9.00* (1.50–9.50)")
 
 
+def test_a_weighted_win_rate_has_paired_tests(monkeypatch):
+    monkeypatch.setattr(Scorer, "headlines", ("win_rate",))
+    runs = run("a", 60), run("b", 40)
+    for each in runs:
+        card = each.card
+        card.weights = dict.fromkeys(card.ids[:20], 3)
+        card.further["win_rate"] = dict(zip(card.ids, card.scores, strict=True))
+        mean = (sum(card.scores) + 40) / 140
+        each.report.scores = {
+            "win_rate": NamedScore(mean=mean, ci95=(0, 1), questions=100, metric=SHARE)
+        }
+    table = leaderboard(*runs).table
+    assert (marks(table), table.notes) == ({"a": ["best"], "b": [None]}, [])
+
+
 def test_a_run_is_called_by_its_model_and_what_sets_it_apart():
     def think(name, **fields):
         return run(name, model="azureopenai:think", **fields)
