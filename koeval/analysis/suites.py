@@ -66,13 +66,13 @@ def _attempts(runs: Sequence[Run], complete: Mapping[str, ScoredRun]) -> list[_A
     """Of a model's runs of one slot, the newest complete one counts."""
     # Use a completed run's parameters: one that stopped early never learnt which its model takes.
     by_progress = sorted(runs, key=lambda run: run.uid in complete)
-    furthest = {(run.request_hash, run.model, run.protocol.scoring): run for run in by_progress}
+    furthest = {(_request(run), run.model, run.protocol.scoring): run for run in by_progress}
     by_uid = {run.uid: run for run in runs}
     attempts: dict[tuple[str, ...], _Attempt] = {}
     for run in reversed(runs):
         if run.suite:
             first = _first_asked(run, by_uid)
-            setup = _setup(furthest[first.request_hash, run.model, run.protocol.scoring])
+            setup = _setup(furthest[_request(first), run.model, run.protocol.scoring])
             attempt = attempts.setdefault(
                 (run.suite.model_dump_json(), run.model, run.name, setup),
                 _Attempt(
@@ -91,6 +91,11 @@ def _attempts(runs: Sequence[Run], complete: Mapping[str, ScoredRun]) -> list[_A
             for attempt in alike:
                 attempt.suite.changes.pop("limit", None)
     return list(attempts.values())
+
+
+def _request(run: Run) -> tuple[str, str | None]:
+    """Without the endpoints' addresses, since only some of a suite's runs have a judge."""
+    return run.request_hash.partition(" ")[0], run.protocol.service
 
 
 def _first_asked(run: Run, by_uid: Mapping[str, Run]) -> Run:

@@ -148,6 +148,17 @@ def test_a_suite_has_one_board_whatever_failed_and_marks_other_protocols():
     ]
 
 
+def test_a_suites_judged_and_unjudged_runs_are_one_entry():
+    shared = {"suite": Suite(name="both", slots={"x": "x", "y": "y"}), "model": "m"}
+    judged = {"judge": "openai:judge", "task": "cases"}
+    members = [
+        contender("x", [1, 0], benchmark="x", request_hash="asked model", **shared),
+        contender("y", [1, 1], benchmark="y", request_hash="asked both", protocol=judged, **shared),
+    ]
+    [board] = suite_boards([m.run for m in members], {m.run.uid: m for m in members})
+    assert [entry.score for entry in board.entries] == [0.75]
+
+
 def test_the_broad_suites_name_their_abilities_and_give_way_to_a_users():
     def abilities(name):
         suite = all_suites({})[name]
