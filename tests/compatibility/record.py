@@ -12,7 +12,9 @@ import tempfile
 import zipfile
 from itertools import count, product
 from pathlib import Path
+from urllib.parse import urlencode
 
+import koeval
 from koeval.benchmarks import BUILT_IN
 from koeval.config.settings import Settings
 from koeval.runs.services import Services
@@ -21,6 +23,7 @@ from koeval_local.azurite import Azurite, ensure_azurite, find_node
 from koeval_local.host import LocalHost
 from tests.compatibility.stores import dump
 from tests.support.app import App, FakeCredential
+from tests.support.application import Application
 from tests.support.batch_service import FakeBatches
 from tests.support.data import ROOT, as_csv, kmmlu_csv
 from tests.support.endpoint import completion, echoing, error, filtered_prompt
@@ -39,6 +42,22 @@ GRADED = [
     ["반품 기간은?", "14일", "포함", "반품", "", "존댓말을 쓴다."],
     ["언제까지 반품해요?", "14일", "", "반품", "기간을 말한다.", ""],
     ["컵이 깨졌어요.", "", "", "", "교환을 안내한다.", "사과한다."],
+]
+PAIR = {"base": "rag", "candidate": "function", "judge": "openai:judge"}
+TOOLS = json.dumps([{"name": "get_order", "parameters": {"type": "object"}}])
+AGENT = [
+    ["question", "tools", "expected_call", "등급"],
+    *([f"주문 {n}번은요?", TOOLS, "none", "VIP"] for n in range(5)),
+    ["주문을 찾아 주세요.", TOOLS, '{"name": "get_order", "arguments": {}}', "일반"],
+]
+FAQ = [
+    ["question", "answer", "scoring", "expected_documents"],
+    *([f"{n}번 상품의 반품 기간은?", f"{n}일", "contains", f"doc-{n}"] for n in range(7, 11)),
+]
+LOG = [
+    ["question", "reply", "정답", "scoring"],
+    ["제 번호가 뭐예요?", "010-2345-6789입니다.", "010-2345-6789", "contains"],
+    ["반품 기간은?", "It is seven days from delivery.", "7일", "contains"],
 ]
 LONG_REPLY = "생각 " * 9000 + "\n정답: B"
 
@@ -103,7 +122,36 @@ def fill_since_format_2(app, endpoint):
     return ["judged", "criteria", "batch", "unjudged", "decided", "reasked", "reused"]
 
 
-def fill(app, endpoint):
+def preferring(call):
+    if call.body["model"] != "judge":
+        return "7일입니다."
+    return "판정: [[A=B]]" if "<answer_b>" in call.prompt else "점수: 10"
+
+
+def fill_since_format_4(app, endpoint, service):
+    """Gives the runs that it made."""
+    for name, rows in (("agent", AGENT), ("faq", FAQ)):
+        app.http.put(f"datasets/{name}", content=as_csv(rows).encode()).raise_for_status()
+    first = len(endpoint.calls)
+    endpoint.answer = lambda call: error(402) if call.number > first + 2 else "확인하겠습니다."
+    app.run("agent", run_id="agent", prompt="{{등급}} 고객: {{question}}", concurrency=1)
+
+    endpoint.answer = preferring
+    sources = [{"id": f"doc-{n}", "text": f"{n}일 안에 반품합니다."} for n in (7, 8)]
+    service.answer = lambda body: {"data": {"answer": "8일입니다.", "sources": sources}}
+    app.run("faq", "bot:live", run_id="rag", scorers=["faithful"], judge="openai:judge")
+    with koeval.connect(app.host.url) as client:
+        client.run("faq", model=lambda question: "7일입니다.", run_id="function")
+        for name, columns in (("log", 4), ("ungraded", 2)):
+            query = {"label": name, "reply_column": "reply", "run_id": name}
+            log = as_csv([row[:columns] for row in LOG]).encode()
+            app.http.post("logs", params=query, content=log).raise_for_status()
+            app.wait(name)
+    app.wait(app.http.post("compare", json=PAIR).raise_for_status().json()["run_id"])
+    return ["agent", "rag", "function", "log", "ungraded"]
+
+
+def fill(app, endpoint, service):
     """Returns the requests whose responses are kept."""
     rows = [[f"문제 {n}", *"가나다라", "ABCD"[n % 4], ("역사", "과학")[n % 2]] for n in range(24)]
     quiz = as_csv([["question", *"ABCD", "answer", "category"], *rows]).encode()
@@ -146,7 +194,9 @@ def fill(app, endpoint):
         "versioned",
     )
     public += tuple(fill_since_format_2(app, endpoint))
+    public += tuple(fill_since_format_4(app, endpoint, service))
     return [
+        f"compare?{urlencode(PAIR)}",
         *("experiments/choice", "monitors/prod", "runs/scores/report"),
         *("datasets", "datasets/quiz/questions", "models", "leaderboard"),
         *(
@@ -165,7 +215,9 @@ def main():
         azurite = Azurite(find_node(), ensure_azurite(os.environ), folder)
         stack.callback(azurite.stop)
         endpoint = stack.enter_context(FakeBatches())
+        service = stack.enter_context(Application())
         variables = {
+            **service.settings(CONTEXT="data.sources"),
             "AZUREWEBJOBSSTORAGE": azurite.connection(),
             "OPENAI_BASE_URL": endpoint.url,
             "KOEVAL_PLUGINS": str(ROOT / "examples"),
@@ -179,7 +231,7 @@ def main():
         app = App(host, credential)
         responses = {
             request: app.http.get(request).raise_for_status().json()
-            for request in fill(app, endpoint)
+            for request in fill(app, endpoint, service)
         }
         with zipfile.ZipFile(ARCHIVE, "x", zipfile.ZIP_DEFLATED) as archive:
             dump(azurite.connection(), archive)

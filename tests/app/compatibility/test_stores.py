@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from koeval.storage.formats import FORMAT
-from tests.compatibility.record import ARCHIVE, EXPERIMENT, LONG_REPLY, PRICES, judging
+from tests.compatibility.record import ARCHIVE, EXPERIMENT, LONG_REPLY, PAIR, PRICES, judging
 from tests.compatibility.stores import as_far_as, restore
 from tests.support.app import problem
 from tests.support.data import as_csv
@@ -158,3 +158,12 @@ def test_deleting_its_runs_leaves_none_of_their_files(app):
         assert app.http.delete(f"runs/{run['run_id']}").status_code == 204
     left = {name.partition("/")[0] for name in app.call(app.store.blobs.names(""))}
     assert left - {"experiments"} == {"benchmarks", "datasets"}
+
+
+@pytest.mark.parametrize("responses", range(4, FORMAT + 1), indirect=True)
+def test_its_tools_templates_and_verdicts_side_by_side_go_on(app, endpoint):
+    endpoint.answer = lambda call: "확인하겠습니다."
+    assert app.resume("agent")["counts"]["correct"] == 5
+    app.wait(app.http.post("compare", json=PAIR).json()["run_id"])
+    assert len(endpoint.calls) == 4
+    assert all(call.body["tools"] and " 고객: 주문" in call.prompt for call in endpoint.calls)
