@@ -271,7 +271,7 @@ def _gaps(tally: _Tally, whole: WinRate | None, shown: Disclosure) -> list[Phras
     )
     without = (
         None
-        if whole is None
+        if whole is None or whole.win_rate is None
         else say(
             "side.whole",
             "On the {count:,} questions with two whole answers, the win rate is {rate:.1%}.",

@@ -62,6 +62,13 @@ _LABEL = re.compile(
 _QUOTE_OPENS = re.compile(r"""^\s*>|[“‘「『][^”’」』]*$|^[^"]*(?:"[^"]*"[^"]*)*"[^"]*$|'$""")
 _REPORTED = re.compile(r"""[\s"'`”’」』*]*(?:이?라[고는며]|[을를](?!\w))""")
 _ENDS_IT = re.compile(r"""[\s*`"”.)]*(?:입니다|이다|이?로 ?판정\w*)?[\s*`.]*(?:\(.*\))?$""")
+# A last line with the verdict alone, where judges drop brackets or copy the option's words.
+_ALONE = re.compile(
+    r"(?:(?:최종 ?|final )?(?:판정|verdict) ?:|(?=\[\[))[ '\"]*"
+    r"[\[⟦]{0,2} ?(?P<tag>[AB] ?(?:>>|>|=|<<|<) ?[AB]) ?[\]⟧]{0,2}['\"]?"
+    r"[ (:,-]*(?:(?P<better>[AB])가 (?:훨씬|조금|더) ?(?:낫다|낫습니다)|비슷(?:하다|합니다))?[.)]*",
+    re.IGNORECASE,
+)
 # A verdict is looked for only this near the end of a runaway reply.
 _LONGEST = 20_000
 # The longer answer's share of the wins that is worth a word, and the wins that it takes to tell.
@@ -75,6 +82,11 @@ def read_verdict(verdict: Reply) -> str | None:
     text = unicodedata.normalize("NFKC", verdict.text[-_LONGEST:]).replace("≫", ">>")
     text = text.replace("&gt;", ">").replace("\\", "")
     lines = [line for line in text.splitlines() if line.strip()]
+    if lines and (alone := _ALONE.fullmatch(re.sub(r"[*`#$]", "", lines[-1]).strip())):
+        tag = _TAG.fullmatch(f"[[{alone['tag'].upper()}]]")
+        if tag and alone["better"] and not _spelt(tag).startswith(f"{alone['better']}>"):
+            return None
+        lines[-1] = f"{'' if alone[0].startswith('[[') else '판정: '}[[{alone['tag'].upper()}]]"
     # An empty one stands for a verdict that names one answer twice.
     labelled: list[str] = []
     plain: list[str] = []

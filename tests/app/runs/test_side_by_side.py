@@ -27,6 +27,8 @@ def sheet(numbers):
 def replying(call):
     model, number = call.body["model"], int(re.search(r"질문 (\d+)", call.prompt)[1])
     first = call.prompt.partition("<answer_b>")[0]
+    if model == "mute":
+        return "모르겠습니다."
     if model == "first":
         return "판정: [[A>B]]"
     if model in ("judge", "shaky"):
@@ -126,6 +128,9 @@ def test_lost_replies_bad_judges_and_an_edited_sheet(app):
     assert (first["preference"]["win_rate"], first["preference"]["preferred"]) == (0.5, None)
     assert first["gate"]["reasons"][0]["code"] == "side_by_side_unusable"
     assert "The judge is the model of" in str(first["preference"]["warnings"])
+
+    mute = judge(app, "old", "new", "openai:mute")
+    assert (mute["preference"]["win_rate"], mute["gate"]["result"]) == (None, "inconclusive")
 
     for result in ("inconclusive", "pass"):
         shaky = judge(app, "old", "new", "openai:shaky")
