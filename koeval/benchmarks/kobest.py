@@ -39,15 +39,35 @@ _F1 = "macro_f1"
 _F1_OF = {task: f"{_F1}_{task.lower()}" for task in _COLUMNS}
 _F1_METRICS = dict.fromkeys((_F1, *_F1_OF.values()), SHARE)
 
+_FEELING = r"(?:(?:적인?|의)? (?:감정|내용|문장|평가|표현|의미|리뷰|반응)|적(?:인 [가-힣]{2})?)?"
+_MEANING = r"(?:(?:두 문장에서 )?(?:낱말 )?(?:\S+의 )?(?:뜻|의미)[은는이가] )?(?:서로 )?"
 # An option as people say it. `네, 알겠습니다` only takes the order.
 _SAID = {
     "예": r"(?:[예네](?!\W+알겠)|맞습니다|맞아요|그렇습니다|yes)",
     "아니오": r"(?:아니[오요]|아뇨|아닙니다|no)",
-    "긍정": r"긍정(?:적(?:인 [가-힣]{2})?)?",
-    "부정": r"부정(?:적(?:인 [가-힣]{2})?)?",
+    "긍정": rf"긍정{_FEELING}",
+    "부정": rf"부정{_FEELING}",
 }
-_OPENS = r"^(?:(?:정답|답변?|긍부정)(?:은| ?:) ?)?{}(?:입니다|이에요|이다)?(?: ?[.,!(\n]|$)"
-_CLOSES = r"(?:(?:정답|답변?|문장|감정)은|:|\n) ?{}(?:입니다|이에요|이다)?[.!]?$"
+# Only WiC asks whether two things are the same. `것 같습니다` is a guess at something else.
+_SAID_IN_WIC = {
+    "예": rf"(?:{_SAID['예']}|{_MEANING}(?:같습니다|같아요|동일합니다)|같은 (?:뜻|의미))",
+    "아니오": rf"(?:{_SAID['아니오']}|{_MEANING}(?:다릅니다|달라요|같지 않습니다)"
+    r"|다른 (?:뜻|의미))",
+}
+_ENDING = r"(?:입니다|이에요|이다|[을를] (?:담고 있습니다|나타냅니다|표현합니다))?"
+_OPENS = r"^(?:(?:정답|답변?|긍부정)(?:은| ?:) ?)?{}" + _ENDING + r"(?: ?[.,!(\n]|$)"
+# After a label, or the end of a reason.
+_CLOSES = (
+    r"(?:(?:정답|답변?|문장|감정)은|:|\n|(?:므로|따라서|보아|때문에|아니라|전[체반]적으로는?),?)"
+    r" ?{}" + _ENDING + r"[.!]?$"
+)
+# A last sentence in the question's own words, with an option's letter or text.
+_FOLLOWS = (
+    r"(?:(?:(?<!그)(?<!그 )다음(?:에 올)? 문장|(?<!부)(?<!덜 )자연스러운 것)은 "
+    r"\(?(?:{0})\)?\.? ?입니다"
+    r"|므로,? (?:{0})[이가] (?:더|가장) (?:적절합|알맞습|자연스럽습)니다)[.!]?$"
+)
+_MARKUP = re.compile("[*#`\"'“”‘’\U0001f300-\U0001faff]")
 _REACH = 100
 
 
@@ -101,15 +121,20 @@ class _ChoiceScorer(_MacroF1, ChoiceScorer):
         is_open = score.reason in ("no-answer", "length") and reply.detail != IN_REASONING_FIELD
         if not is_open or self.protocol.extractor != "korean":
             return score
-        text = re.sub(r"[*#`\"'“”‘’]", "", reply.text).strip().lower()
+        text = _MARKUP.sub("", reply.text).strip().lower()
+        words = _SAID_IN_WIC if question.category == "WiC" else _SAID
         places = [(_OPENS, text[:_REACH])]
         places += [(_CLOSES, text[-_REACH:])] if reply.ending == "stop" else []
         said = {
             position
             for position, option in enumerate(question.options)
             for form, part in places
-            if option in _SAID and re.search(form.format(_SAID[option]), part)
+            if option in words and re.search(form.format(words[option]), part)
         }
+        for position, option in enumerate(question.options if reply.ending == "stop" else ()):
+            own = re.escape(_MARKUP.sub("", option).strip(". ").lower())
+            if re.search(_FOLLOWS.format(f"{'abcd'[position]}|{own}"), text[-3 * _REACH :]):
+                said.add(position)
         is_both = all(re.search(rf"\b{option}\b", text[:12]) for option in question.options[:2])
         if len(said) != 1 or is_both:
             return score

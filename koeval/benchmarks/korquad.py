@@ -30,14 +30,23 @@ _PUNCTUATION = str.maketrans(
 )
 _DECORATION = re.compile("[“”「」『』。•\ufe0f\u2705\U0001f300-\U0001faff]")
 _SENTENCE_END = re.compile(r"(?<=[다요죠])[.!?][*\"'”’]*\s|(?<=니다),|\n")
+# A word again in Hanja or Latin letters: 법원(法源).
+_GLOSS = re.compile(
+    r"(?P<end>[가-힣])[*'\"’”》〉>]* ?"
+    r"\((?:[\u4e00-\u9fff\uf900-\ufaff ]+|(?P<latin>[A-Za-zÀ-ž .'’-]+))\)"
+)
+# Korean spacing is free, but 1 2 is not 12.
+_SPACING = re.compile(r"(?<=[가-힣]) | (?=[가-힣])|(?<=\d) (?=[a-z])")
 # In words.
 _LONGEST_SENTENCE = 60
 _MOST_NEW_WORDS = 3
 
 # These are matched against normalised words.
 _LABEL = r"(?:(?:정답|답변?)[은는]?|answer)"
+_ADVERB = re.compile("바로|총|일명|이른바")
 _FILLER = re.compile(
-    rf"{_LABEL}|[네예즉이그위]|그것은|이는|바로|따라서|그러므로|아마도?|최종|물론|제|주어진|제시된|해당"
+    rf"{_LABEL}|the|is"
+    r"|[네예즉이그위]|그것은|이는|바로|따라서|그러므로|아마도?|최종|물론|제|주어진|제시된|해당"
     r"|(?:지문|본문|글|내용|질문|문제)(?:[을에의]|에서는?)?|대한|(?:따르|의하|보|읽어보)면|[가-힣]+하신"
 )
 _COURTESY = re.compile(
@@ -49,7 +58,9 @@ _COPULA = re.compile(
     r"|이?라고 (?:합니다|해요|한다|(?:할|볼) 수 있습니다|나와 있습니다|(?:생각|부릅|불립)\S+)"
     r"|(?:[이가]|으?로) (?:정?답입니다|보입니다)|[인일] 것(?: 같습니다|입니다|으로 보입니다)"
 )
-_PARTICLE = re.compile(r"[이가을를의와과]|에(?:서|게|게서)?|으?로(?:부터)?|부터|까지|이?라[고는]")
+_PARTICLE = re.compile(
+    r"[이가을를의]|[와과](?:의| 함께)?|에(?:서|게|게서)?|으?로(?:부터)?|부터|까지|이?라[고는]"
+)
 _NAME = r"(?:입니다|[에예]요|이다|(?:이었|(?<!하)였)(?:습니다|어요|다))$"
 _VERB = r"(?:니다|[어아해]요|[었았했였한된]다)$"
 _ENDS_A_SUBJECT = re.compile(r"[은는이가]$")
@@ -74,8 +85,27 @@ def _plain(text: str) -> str:
     return normalised(_DECORATION.sub(" ", unicodedata.normalize("NFC", text)))
 
 
+def _closeness(said: str, gold: str) -> tuple[bool, float]:
+    return _SPACING.sub("", said) == _SPACING.sub("", gold), character_f1(said, gold)
+
+
 def answer_in(reply: str, question: Question) -> str:
-    """Without the sentence around it. A reply that copies, lists or denies stays whole."""
+    """With or without its glosses, since an answer may hold one."""
+    said, gold = _out_of_sentence(reply, question), _plain(question.reference)
+    # Latin letters that the passage does not give so may be a doubt, or a second guess.
+    known = {each.group("end", "latin") for each in _GLOSS.finditer(question.context)}
+    unglossed = _GLOSS.sub(
+        lambda m: m["end"] if not m["latin"] or m.group("end", "latin") in known else m[0], reply
+    )
+    if unglossed == reply:
+        return said
+    passage = _GLOSS.sub(r"\g<end>", question.context)
+    bare = _out_of_sentence(unglossed, replace(question, context=passage))
+    return max(said, bare, key=lambda each: _closeness(each, gold))
+
+
+def _out_of_sentence(reply: str, question: Question) -> str:
+    """A reply that copies, lists or denies stays whole."""
     whole, gold, asked = _plain(reply), _plain(question.reference), _plain(question.text)
     sentences = [
         sentence
@@ -92,7 +122,7 @@ def answer_in(reply: str, question: Question) -> str:
     if is_copy or not all(_is_evidence(each, passage) for each in later):
         return whole
     found = {
-        max((each, *_spans(each, asked)), key=lambda span: (span == gold, character_f1(span, gold)))
+        max((each, *_spans(each, asked)), key=lambda span: _closeness(span, gold))
         for each in set(labelled)
     }
     return found.pop() if len(found) == 1 else whole
@@ -112,14 +142,19 @@ def _spans(sentence: str, asked: str) -> Iterator[str]:
     words, given = sentence.split(), asked.split()
     if len(words) > _LONGEST_SENTENCE:
         return
-    stems = {word[:2] for word in given}
-    is_new = [not (_FILLER.fullmatch(word) or word[:2] in stems) for word in words]
+    stems = {word[:2] for word in given} | {word[-2:] for word in given if len(word) > 3}
+    is_new = [
+        not (_FILLER.fullmatch(word) or _ADVERB.fullmatch(word) or word[:2] in stems)
+        for word in words
+    ]
     is_doubt = [any(each not in asked for each in _DOUBT.findall(word)) for word in words]
     verb = len(words) - 1 - bool(re.search(r"[고게] \S+$", sentence))
     # A last word with a copula names something, which must be what the question ends in.
     is_name = re.search(_NAME, sentence) and not asked.rpartition(" ")[2].startswith(words[-1][:2])
     has_verb = re.search(_VERB, sentence) and not is_name
-    for first, before in enumerate(["정답", *words[:-1]]):
+    before = "정답"
+    for first, previous in enumerate([before, *words[:-1]]):
+        before = before if _ADVERB.fullmatch(previous) else previous
         rest, new = " ".join(words[first:]), sum(is_new[:first])
         if any(is_doubt[:first]):
             return
@@ -157,10 +192,11 @@ class KorquadScorer(Scorer):
             return without_text
         said, gold = answer_in(reply.text, question), _plain(question.reference)
         raw, raw_gold = normalised(reply.text), normalised(question.reference)
-        right = bool(said) and said == gold
+        is_same, f1 = _closeness(said, gold)
+        right = bool(said) and is_same
         metrics = {
             "exact_match": float(right),
-            "f1": character_f1(said, gold),
+            "f1": f1,
             "raw_exact_match": float(raw == raw_gold),
             "raw_f1": character_f1(raw, raw_gold),
         }

@@ -31,6 +31,10 @@ def copy(tmp_path):
     boolq = tsv(["Text", "Question", "Answer"], *(["글", f"문{a}", a] for a in answers))
     files = {"v1.0/BoolQ/test.tsv": boolq, "v1.0/BoolQ/train.tsv": boolq}
     files["v1.0/SentiNeg/test.tsv"] = tsv(["Label_origin", "Text", "Label"], [0, "좋다", 1])
+    files["v1.0/WiC/test.tsv"] = tsv(
+        ["Target", "SENTENCE1", "SENTENCE2", "ANSWER"],
+        ["배", "[배]가 고프다", "[배]가 아프다", "True"],
+    )
     return write_files(tmp_path / "copy", files)
 
 
@@ -52,7 +56,7 @@ def test_the_hub_and_the_authors_files_give_the_same_prompts_and_golds(serve, tm
 def test_a_copy_with_no_examples_can_be_uploaded(copy):
     (copy / "v1.0/BoolQ/train.tsv").unlink()
     kobest = BUILT_IN["kobest"]
-    assert loadable_categories(kobest, kobest.source(copy)) == ["BoolQ", "SentiNeg"]
+    assert loadable_categories(kobest, kobest.source(copy)) == ["BoolQ", "SentiNeg", "WiC"]
 
 
 @pytest.mark.parametrize(
@@ -63,6 +67,18 @@ def test_a_copy_with_no_examples_can_be_uploaded(copy):
         ("BoolQ", "none", ["예를 들어 봅시다", "네, 알겠습니다.", "예, 아니오", "네 명입니다"]),
         ("SentiNeg", "B", ["긍정", "긍정적입니다.", "부정어가 있지만 이 문장은 긍정적입니다."]),
         ("SentiNeg", "A", ["부정", "부정입니다", "답변: 부정"]),
+        ("SentiNeg", "B", ["이 문장은 긍정적인 감정을 담고 있습니다.", "긍정 😊"]),
+        ("SentiNeg", "A", ["긍정이 아니라 부정입니다.", "표현으로 보아 부정적입니다."]),
+        ("SentiNeg", "none", ["긍정이거나 부정입니다", "긍정적인 감정을 담고 있지 않습니다."]),
+        ("SentiNeg", "A", ["가장 자연스러운 것은 (A)입니다.", "나쁘므로 A가 더 적절합니다."]),
+        ("SentiNeg", "B", ['바로 다음 문장은 "긍정."입니다.', "바로 다음 문장은 B입니다."]),
+        ("SentiNeg", "none", ["부자연스러운 것은 A입니다.", "그다음 문장은 B입니다."]),
+        ("BoolQ", "B", ["지문에 나오므로 **예**입니다."]),
+        ("BoolQ", "none", ["이것은 좋은 예입니다.", "같습니다."]),
+        ("WiC", "B", ["같습니다.", "같은 뜻입니다.", "따라서 의미가 동일합니다."]),
+        ("WiC", "A", ["두 문장에서 '배'의 뜻은 다릅니다.", "같지 않습니다."]),
+        ("WiC", "none", ["다른 것 같습니다.", "두 문장에서 다른 것 같습니다.", "다음과 같습니다."]),
+        ("WiC", "none", ["두 문장에서 발음은 같습니다.", "두 문장에서 품사가 다릅니다."]),
         ("SentiNeg", "none", ["긍정이 아닙니다", "긍정 또는 부정", "네"]),
     ],
 )

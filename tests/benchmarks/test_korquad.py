@@ -34,6 +34,11 @@ configs:
         "훈민정음입니다.",
         "네, 정답은 **“훈민정음”**이에요. 도움이 되셨길 바랍니다!",
         "정답:\n훈민정음",
+        "**훈민정음**(訓民正音)입니다.",
+        "훈민 정음",
+        "The answer is: 훈민정음",
+        "세종이 창제한 문자는 바로 훈민정음이에요!",
+        "일명 '훈민정음'이라고 부릅니다.",
         "세종이 1443년에 창제한 문자는 훈민정음입니다.",
         "세종은 훈민정음을 만들었습니다.",
         f'훈민정음입니다. 지문에 "{PASSAGE}"라고 나와 있습니다.',
@@ -58,12 +63,33 @@ def test_a_sentence_around_the_answer_loses_nothing(reply):
         "훈민정음입니다. 아니, 다시 보니 그것은 용비어천가입니다.",
         "정답은 훈민정음입니다. 정답은 용비어천가입니다.",
         "훈민정음 해례본입니다.",
+        "훈민정음(용비어천가)",
+        "훈민정음 (unsure)",
+        "훈민정음(訓民正音)이 아닙니다.",
+        "1443년에 세종은 훈민정음(訓民正音)을 만들었다.",
+        "용비어천가와 함께 훈민정음입니다.",
+        "The answer is not 훈민정음",
     ],
 )
 def test_copying_listing_and_denying_do_not_win(reply):
     score = grade(QUESTION, Reply(reply), PROTOCOL).score
     assert (score.outcome, score.metrics["exact_match"]) == ("wrong", 0)
     assert score.metrics["f1"] < 0.75
+
+
+@pytest.mark.parametrize(
+    ("gold", "reply", "value"),
+    [
+        ("노드", "노드 (Nod)", 1),
+        ("노드(Nod)", "노드(Nod)입니다.", 1),
+        ("노드", "노드와 함께 싸웠습니다.", 1),
+        ("3,000 mAh", "총 3,000mAh입니다.", 1),
+        ("12명", "1 2명", 0),
+    ],
+)
+def test_a_gloss_and_spacing_change_no_answer(gold, reply, value):
+    question = Question("q", "c", "누구와?", context="그때 노드(Nod)가 왔다.", reference=gold)
+    assert grade(question, Reply(reply), PROTOCOL).score.value == value
 
 
 def test_the_hub_and_the_authors_file_agree_and_a_missing_answer_scores_0(serve, tmp_path):
