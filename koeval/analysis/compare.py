@@ -228,18 +228,34 @@ def _by_score(
                 grid, values, among, metric.range, name in (ACCURACY, WIN_RATE)
             )
             is_alike = old.card.metrics.get(name, metric) == metric
+            verdict = _direction(metric, before, after) if is_alike else "not_comparable"
+            if verdict == "better" and name != ACCURACY:
+                own = grid.answered.known if name == WIN_RATE else values
+                if not _holds_where_answered(grid, own, among, metric, name == WIN_RATE):
+                    verdict = "no_clear_difference"
             compared[name] = ScoreComparison(
                 **dict(test),
                 base=before,
                 candidate=after,
                 metric=metric,
-                verdict=_direction(metric, before, after) if is_alike else "not_comparable",
+                verdict=verdict,
             )
     further = [each for name, each in compared.items() if name != ACCURACY]
     for each, p_holm in zip(further, holm([each.p_value for each in further]), strict=True):
         if p_holm >= ALPHA and each.verdict != "not_comparable":
             each.verdict = "no_clear_difference"
     return compared
+
+
+def _holds_where_answered(
+    grid: Grid, scores: Vector, among: Mask, metric: Metric = SHARE, is_main: bool = True
+) -> bool:
+    """Of a gain, since a base that was blocked or cut off is easy to beat."""
+    answered = _known(grid.answered.known, among)
+    if answered.sum() in (0, among.sum()):
+        return bool(answered.any())
+    test, before, after = _test(grid, scores, answered, metric.range, is_main)
+    return test.p_value < ALPHA and _direction(metric, before, after) == "better"
 
 
 def _direction(metric: Metric, before: float, after: float) -> ScoreVerdict:
@@ -257,6 +273,12 @@ def _by_category(grid: Grid, shared: Mask, fewest: int) -> list[CategoryComparis
         return []
     tests = [_test(grid, grid.main.known, mask) for mask in masks.values()]
     adjusted = holm([test.p_value for test, _, _ in tests])
+
+    def verdict(test: Paired, p_holm: float, mask: Mask) -> ComparisonVerdict:
+        found = _verdict(test.difference, p_holm)
+        is_sure = found != "better" or _holds_where_answered(grid, grid.answered.known, mask)
+        return found if is_sure else "no_clear_difference"
+
     return [
         CategoryComparison(
             **dict(test),
@@ -264,7 +286,7 @@ def _by_category(grid: Grid, shared: Mask, fewest: int) -> list[CategoryComparis
             base_accuracy=before,
             candidate_accuracy=after,
             p_holm=p_holm,
-            verdict=_verdict(test.difference, p_holm),
+            verdict=verdict(test, p_holm, masks[name]),
         )
         for name, (test, before, after), p_holm in zip(masks, tests, adjusted, strict=True)
     ]

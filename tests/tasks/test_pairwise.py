@@ -7,6 +7,7 @@ import pytest
 
 from koeval.analysis.accuracy import accuracy
 from koeval.analysis.case_grid import Grid
+from koeval.analysis.compare import compare
 from koeval.analysis.gate import decide
 from koeval.analysis.intervals import weighted_interval
 from koeval.analysis.summary import summarise
@@ -19,6 +20,7 @@ from koeval.storage.decisions import Reason, Rule
 from koeval.storage.records import Run
 from koeval.storage.scorecard import Scorecard
 from koeval.tasks.pairwise import SHARES, read_verdict
+from tests.support.made_up_runs import answered, cases, number_of
 
 PROTOCOL = Protocol(task=ARENA, judge="openai:j")
 SCORER = scorer_for(PROTOCOL)
@@ -138,3 +140,21 @@ def test_a_preference_overrules_a_pass(code, result):
     decision = decide(card, card, Rule(margin=10), side_by_side=objection)
     assert (decision.result, decision.reasons[0]) == (result, objection)
     assert "within_margin" not in {reason.code for reason in decision.reasons}
+
+
+@pytest.mark.parametrize(("lost", "verdict"), [(20, "no_clear_difference"), (0, "better")])
+def test_no_score_or_category_is_better_only_because_the_base_was_blocked(lost, verdict):
+    def run(name, reply_to):
+        protocol = {"task": ARENA, "rubric_version": SCORER.rubric_version}
+        # Each answer that is judged wins.
+        said = iter(["[[B>A]]", "[[A>B]]"] * 40)
+        return answered(name, cases(40), reply_to, protocol, lambda _: next(said))
+
+    def weak(question):
+        if number_of(question) < lost:
+            return Reply(ending="filtered")
+        return "좋은 답" if lost else question.reference
+
+    found = compare(run("old", weak), run("new", lambda _: "좋은 답"), None)
+    verdicts = {found.verdict, found.scores["win_rate"].verdict, found.categories[0].verdict}
+    assert (found.difference > 0.4, verdicts) == (True, {verdict})
