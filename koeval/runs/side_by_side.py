@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -25,7 +26,7 @@ from koeval.storage.records import STATUS_WORDS, Run
 from koeval.storage.results import require_answers
 from koeval.storage.scorecard import Scorecard, by_question
 from koeval.storage.sources import RunSource
-from koeval.tasks.pairwise import REPLIES, PairwiseScorer, SideBySideTask
+from koeval.tasks.pairwise import REPLIES, PairwiseScorer, SideBySideTask, read_verdict
 from koeval.tasks.templates import as_judged
 
 _LEAVE_OUT = say("side.leave_out", "Leave out --judge.")
@@ -121,7 +122,47 @@ async def paired_items(services: Services, run: Run) -> Iterator[list[Item]]:
         raise InputError(cause, _LEAVE_OUT)
     groups = by_question(await results.answers(own))
     pairs = ((g, theirs[id_]) for g in groups if (id_ := ids.get(g[0].question.id)) in theirs)
-    return (_items(n, *pair, own.protocol, other.protocol) for n, pair in enumerate(pairs))
+    paid, scorer = await _paid_verdicts(services, run, own, other), PairwiseScorer(run.protocol)
+    items = (_items(n, *pair, own.protocol, other.protocol) for n, pair in enumerate(pairs))
+    return ([_with_verdicts(item, scorer, paid) for item in group] for group in items)
+
+
+async def _paid_verdicts(services: Services, run: Run, *sides: Run) -> dict[str, Reply]:
+    """This judge's on the runs that these two took replies from, by their prompts' checksums."""
+    ids = {side.run_id for side in sides}
+    for source in (side.source for side in sides):
+        while source:
+            ids.add(source.run_id)
+            source = source.earlier
+    paid: dict[str, Reply] = {}
+    for each in await services.store.runs.all():
+        pair = each.source
+        if not (pair and pair.other and {pair.run_id, pair.other.run_id} <= ids):
+            continue
+        if each.status == "completed" and not each.deleting and _judging(each) == _judging(run):
+            paid |= await asyncio.to_thread(_readable, await services.store.results.answers(each))
+    return paid
+
+
+def _judging(run: Run) -> tuple[object, ...]:
+    effort = run.protocol.parameters_of("judge").get("reasoning_effort")
+    return run.benchmark, run.private, run.protocol.judge, effort
+
+
+def _readable(answers: Iterable[Answer]) -> dict[str, Reply]:
+    turns = (turn for answer in answers for turn in answer.verdicts if read_verdict(turn.reply))
+    return {_checksum(turn.prompt): _unpaid(turn.reply) for turn in turns}
+
+
+def _checksum(prompt: object) -> str:
+    return hashlib.sha256(json.dumps(prompt, sort_keys=True).encode()).hexdigest()
+
+
+def _with_verdicts(item: Item, scorer: PairwiseScorer, paid: dict[str, Reply]) -> Item:
+    """Both orders' or neither's, since a verdict is known by its place."""
+    prompts = scorer.judge_prompts(item.question, [t.reply for t in item.given]) if paid else ()
+    kept = tuple(Turn(p.messages, r) for p in prompts if (r := paid.get(_checksum(p.messages))))
+    return replace(item, given_verdicts=kept) if len(kept) == len(prompts) else item
 
 
 def _other_ids(other: Scorecard, own: Scorecard) -> dict[str, str]:
@@ -142,11 +183,13 @@ def _open_answers(answers: Iterable[Answer], ids: set[str]) -> dict[str | None, 
 
 
 def _replies(answer: Answer) -> list[Reply]:
+    return [_unpaid(turn.reply) for turn in answer.turns]
+
+
+def _unpaid(r: Reply) -> Reply:
     """Without the tokens and latency, which are another run's."""
-    return [
-        Reply(r.text, r.ending, r.detail, "", r.tool_calls, r.context, served_model=r.served_model)
-        for r in (turn.reply for turn in answer.turns)
-    ]
+    version = r.served_model
+    return Reply(r.text, r.ending, r.detail, "", r.tool_calls, r.context, served_model=version)
 
 
 def _items(

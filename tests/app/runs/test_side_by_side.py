@@ -25,7 +25,9 @@ def sheet(numbers):
 
 
 def replying(call):
-    model, number = call.body["model"], int(re.search(r"질문 (\d+)", call.prompt)[1])
+    if not (asked := re.search(r"질문 (\d+)", call.prompt)):
+        return "A reuse only checks the version."
+    model, number = call.body["model"], int(asked[1])
     first = call.prompt.partition("<answer_b>")[0]
     if model == "mute":
         return "모르겠습니다."
@@ -129,13 +131,29 @@ def test_lost_replies_bad_judges_and_an_edited_sheet(app):
     assert first["gate"]["reasons"][0]["code"] == "side_by_side_unusable"
     assert "The judge is the model of" in str(first["preference"]["warnings"])
 
-    mute = judge(app, "old", "new", "openai:mute")
-    assert (mute["preference"]["win_rate"], mute["gate"]["result"]) == (None, "inconclusive")
-
     for result in ("inconclusive", "pass"):
         shaky = judge(app, "old", "new", "openai:shaky")
         assert (shaky["preference"]["unscored"], shaky["gate"]["result"]) == (1, result)
         assert shaky["preference"]["win_rate"] == pytest.approx(28.5 / 29)
+
+
+def test_a_run_that_keeps_replies_keeps_their_verdicts(app, endpoint):
+    def paid(base, candidate, **fields):
+        endpoint.calls.clear()
+        found = judge(app, base, candidate, **fields)["preference"]
+        return len(endpoint.calls), found["questions"], found["wins"], found["cost"]
+
+    assert paid("old", "new")[:3] == (58, 30, 29)
+    assert app.http.post("runs/new/rescore", json={"run_id": "again"}).is_success
+    assert paid("again", "old") == (0, 30, 0, 0)
+
+    add(app, [77, *range(30)])
+    for model in ("old", "new"):
+        app.run("faq", f"openai:{model}", run_id=f"{model}2", reuse=model)
+    body = {"base": "old2", "candidate": "new2", "judge": JUDGE, "dry_run": True}
+    assert '"judge_requests":2,' in app.http.post("compare", json=body).text
+    assert paid("old2", "new2") == (2, 31, 30, pytest.approx(2 * 102e-5))
+    assert paid("old2", "new2", judge="openai:first")[0] == 60
 
 
 def test_a_private_set_gives_only_figures_and_logs_need_no_grades(app):
@@ -155,6 +173,8 @@ def test_a_private_set_gives_only_figures_and_logs_need_no_grades(app):
         query = {"label": label, "run_id": label, "reply_column": "reply", "file_name": "l.csv"}
         assert app.http.post("logs", params=query, content=log.encode()).is_success
         app.wait(label)
+    mute = judge(app, "b", "a", "openai:mute")["preference"]
+    assert (mute["win_rate"], mute["unscored"], mute["preferred"]) == (None, 12, None)
     logs = judge(app, "b", "a")
     assert (logs["preference"]["win_rate"], logs["gate"]["result"]) == (0, "fail")
     for kind in ("md", "html", "junit"):
