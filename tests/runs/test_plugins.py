@@ -150,6 +150,7 @@ def test_a_scorer_that_fails_on_every_answer_stays_in_sight(use):
 
 
 @pytest.mark.parametrize("hang", ["time.sleep(600)", "re.match('(a+)+$', 'a' * 99 + '!')"])
+@pytest.mark.heavy
 def test_a_hang_costs_a_few_timeouts_and_no_other_score(use, tmp_path, hang):
     hangs = scorer(f"open('calls', 'a').write('.'); {hang}", "(timeout=0.3)")
     use({"검사.py": hangs + scorer("return True", name="other")})

@@ -45,6 +45,7 @@ def test_a_run_of_several_models_ends_with_their_ranks_and_the_gate_sets_the_exi
     assert "| Law | 80.00 | 79.00 | 50.00 |" in markdown
 
 
+@pytest.mark.heavy
 def test_different_data_or_shots_are_apart_other_differences_marked_and_the_incomplete_unranked(
     app, endpoint
 ):
@@ -106,6 +107,7 @@ def test_a_candidate_that_blocks_half_of_click_fails_the_gate(start_app, endpoin
     assert board["cheapest"] == "open" and board["entries"][1]["blocked"] >= 1063
 
 
+@pytest.mark.heavy
 def test_blocked_rotations_count_as_in_the_accuracy_and_are_shown_everywhere(client, app, endpoint):
     law(app, "best", limit=20, cyclic=True)
     endpoint.answer = lambda c: filtered_prompt() if "A: 가" in c.prompt else knowing(SHARES)(c)

@@ -12,6 +12,7 @@ def own_csv(count, answer="B"):
     return as_csv([["질문", "A", "B", "C", "정답", "과목"], *rows])
 
 
+@pytest.mark.heavy
 def test_a_set_is_added_run_replaced_and_removed_and_its_runs_stay_whole(client, app, endpoint):
     (file := client.folder / "내 문제.csv").write_bytes(own_csv(30).encode("cp949"))
     assert "skewed" in client("datasets", "add", "사내", file, "--examples", 2).stderr

@@ -29,6 +29,7 @@ def remote(cli, tmp_path_factory):
         command.close()
 
 
+@pytest.mark.heavy
 def test_every_command_on_runs_works_against_a_deployed_app(remote, endpoint):
     for key in ("", "wrong"):
         assert "KOEVAL_KEY" in remote("status", status=2, KOEVAL_KEY=key).stderr

@@ -126,6 +126,7 @@ def test_a_number_is_not_given_again_after_a_removal(app):
     assert (add(app)["version"], app.post("quiz@2").status_code) == (3, 400)
 
 
+@pytest.mark.heavy
 def test_experiments_suites_and_monitors(start_app):
     def plan(*benchmarks):
         variants = {"a": {"model": "baseline:random"}, "b": {"model": "baseline:longest"}}

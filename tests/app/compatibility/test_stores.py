@@ -59,6 +59,7 @@ def test_it_reads_as_it_did(app, responses):
     problem(app.http.get("runs/private/answers"), 403)
 
 
+@pytest.mark.heavy
 def test_a_stopped_run_goes_on_where_it_stopped(app, endpoint):
     endpoint.answer = lambda call: "D"
     report = app.resume("stopped")
@@ -68,6 +69,7 @@ def test_a_stopped_run_goes_on_where_it_stopped(app, endpoint):
     assert len(endpoint.calls) == 14
 
 
+@pytest.mark.heavy
 def test_its_sets_and_uploads_run_and_pair_with_its_runs(app):
     assert app.run("kmmlu", subjects=["Law"])["questions"] == 12
     assert app.run("exam", run_id="new-private")["private"]
@@ -78,6 +80,7 @@ def test_its_sets_and_uploads_run_and_pair_with_its_runs(app):
     assert app.get("compare", base="rescored", candidate="new")["paired"] == 22
 
 
+@pytest.mark.heavy
 def test_its_set_is_version_1_and_keeps_its_sample_in_the_next(app):
     def sample(name, run_id):
         app.run(name, "baseline:longest", run_id=run_id, limit=6)
@@ -95,6 +98,7 @@ def test_its_set_is_version_1_and_keeps_its_sample_in_the_next(app):
 
 
 @pytest.mark.parametrize("responses", range(2, FORMAT + 1), indirect=True)
+@pytest.mark.heavy
 def test_its_replies_and_verdicts_are_reused(app, endpoint):
     endpoint.answer = judging
     old, new = app.get("runs/judged/report"), app.run("cases", reuse="judged")
@@ -113,6 +117,7 @@ def test_its_replies_and_verdicts_are_reused(app, endpoint):
     assert reused["since"] == app.get("runs/plain")["created_at"]
 
 
+@pytest.mark.heavy
 def test_its_runs_are_exported_and_restored(app):
     for run_id in ("plain", "stopped"):
         content = app.http.get(f"runs/{run_id}/export").content
@@ -123,6 +128,7 @@ def test_its_runs_are_exported_and_restored(app):
 
 
 @pytest.mark.parametrize("responses", range(2, FORMAT + 1), indirect=True)
+@pytest.mark.heavy
 def test_its_gates_judges_experiments_and_exports_go_on(app, endpoint, request):
     endpoint.answer = judging
     plan = app.http.post("experiments", json=EXPERIMENT).json()["plan"]
@@ -137,6 +143,7 @@ def test_its_gates_judges_experiments_and_exports_go_on(app, endpoint, request):
 
 
 @pytest.mark.parametrize("responses", range(2, FORMAT + 1), indirect=True)
+@pytest.mark.heavy
 def test_its_monitor_records_a_half_done_check_and_goes_on(app, endpoint):
     stored = json.loads(app.call(app.store.blobs.get("monitors/prod.json")))
     [done] = stored["checks"]
@@ -151,6 +158,7 @@ def test_its_monitor_records_a_half_done_check_and_goes_on(app, endpoint):
     assert app.http.post("monitors/prod/conclude").json()["checks"][1]["decision"]["reasons"]
 
 
+@pytest.mark.heavy
 def test_deleting_its_runs_leaves_none_of_their_files(app):
     app.call(app.store.blobs.put("pages/leaderboard.html", b"As format 1 kept it."))
     app.http.delete("monitors/prod")
@@ -161,6 +169,7 @@ def test_deleting_its_runs_leaves_none_of_their_files(app):
 
 
 @pytest.mark.parametrize("responses", range(4, FORMAT + 1), indirect=True)
+@pytest.mark.heavy
 def test_its_tools_templates_and_verdicts_side_by_side_go_on(app, endpoint):
     endpoint.answer = lambda call: "확인하겠습니다."
     assert app.resume("agent")["counts"]["correct"] == 5

@@ -150,6 +150,7 @@ def priced(**rates):
 OWN = {"benchmarks": ["own"], "margin": 20}
 
 
+@pytest.mark.heavy
 def test_a_run_is_checked_before_it_is_reused(start_app, endpoint):
     app = start_app(KOEVAL_PRICES=priced(a=2, b=1))
     serve(app, endpoint)

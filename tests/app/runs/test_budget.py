@@ -18,6 +18,7 @@ def billing(output_tokens):
     return lambda _: completion("A", usage=usage)
 
 
+@pytest.mark.heavy
 def test_long_replies_stay_under_the_cap_across_shards_and_resumes(start_app, endpoint, tmp_path):
     app = start_app(KOEVAL_PRICES=PRICES, KOEVAL_DATA_DIR=made_up_kmmlu(tmp_path, 1100))
     endpoint.answer, each = billing(4000), 0.0401
