@@ -57,8 +57,9 @@ def board_settings(protocol: Protocol) -> tuple[str, ...]:
     """Runs are ranked together only where these are equal."""
     # A board ranks the main score, in which a judge of further scores has no part.
     unjudged = {} if protocol.is_graded else dict.fromkeys(_JUDGING)
+    effort = protocol.judge_effort if protocol.is_graded else None
     protocol = with_checksums(protocol.model_copy(update=unjudged))
-    return tuple(setting(getattr(protocol, name)) for name in _SEPARATING)
+    return *(setting(getattr(protocol, name)) for name in _SEPARATING), setting(effort)
 
 
 def differences(base: Run, candidate: Run) -> list[Difference]:

@@ -171,7 +171,8 @@ def _title(scored: ScoredRun, group: Sequence[ScoredRun]) -> Phrase:
         scoring = say("board.scoring", "by {scoring}", scoring=SCORING_WORDS[protocol.scoring])
         parts.append(joined([scoring, metric], ""))
     if protocol.is_graded:
-        judge = f"{protocol.judge} ({protocol.rubric_version})"
+        effort = f", effort={protocol.judge_effort}" if protocol.judge_effort else ""
+        judge = f"{protocol.judge} ({protocol.rubric_version}{effort})"
         parts.append(say("board.judge", "judged by {judge}", judge=judge))
     if guidance := protocol.is_graded and guidance_checksum(protocol):
         parts.append(say("board.guidance", "guidance {hash}", hash=guidance[-7:]))

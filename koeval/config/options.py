@@ -299,6 +299,11 @@ class Protocol(Options):
         return bool(self.judge) and self.rubric_version != NO_RUBRIC
 
     @property
+    def judge_effort(self) -> str | None:
+        """A judge that thinks more or less is another judge. Its cap changes no score."""
+        return self.judge_parameters.get("reasoning_effort")
+
+    @property
     def is_side_by_side(self) -> bool:
         """Its run only holds the verdicts on two others."""
         return self.task == SIDE_BY_SIDE

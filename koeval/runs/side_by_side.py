@@ -145,8 +145,7 @@ async def _paid_verdicts(services: Services, run: Run, *sides: Run) -> dict[str,
 
 
 def _judging(run: Run) -> tuple[object, ...]:
-    effort = run.protocol.parameters_of("judge").get("reasoning_effort")
-    return run.benchmark, run.private, run.protocol.judge, effort
+    return run.benchmark, run.private, run.protocol.judge, run.protocol.judge_effort
 
 
 def _readable(answers: Iterable[Answer]) -> dict[str, Reply]:

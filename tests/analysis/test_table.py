@@ -97,6 +97,20 @@ def test_other_settings_and_lost_replies_are_footnoted():
     ]
 
 
+def test_a_judge_at_another_effort_has_its_own_column():
+    def judged(name, right, **sent):
+        judge = {"judge": "openai:j", "rubric_version": "general-1", "judge_parameters": sent}
+        return run(name, right, protocol=judge)
+
+    strict = judged("strict", 40, reasoning_effort="high")
+    table = leaderboard(judged("a", 90), judged("b", 89, max_tokens=9), strict).table
+    assert sorted(
+        sum(c is not None for c in cells)
+        for cells in zip(*(r.cells for r in table.rows), strict=True)
+    ) == [1, 2]
+    assert sum("effort=high" in note for note in table.notes) == 1
+
+
 def test_a_private_set_gives_no_count_that_its_report_withholds():
     def reply(question):
         return Reply("", "filtered") if number_of(question) > 2 else "답0"

@@ -479,8 +479,7 @@ def judges_differ(base: RunFacts, candidate: Protocol) -> Reason | None:
 
 
 def _judge_of(protocol: Protocol, by_rubric: bool) -> str:
-    """A judge that thinks more or less is another judge. Its cap changes no score."""
-    effort = protocol.judge_parameters.get("reasoning_effort")
+    effort = protocol.judge_effort
     details = ", ".join(filter(None, [protocol.rubric_version if by_rubric else None, effort]))
     return f"{protocol.judge} ({details})" if details else str(protocol.judge)
 
@@ -488,7 +487,7 @@ def _judge_of(protocol: Protocol, by_rubric: bool) -> str:
 def _judge_again(run: RunFacts, protocol: Protocol) -> Phrase:
     if not run.has_replies:
         return _run_again(run, protocol)
-    effort = protocol.judge_parameters.get("reasoning_effort")
+    effort = protocol.judge_effort
     return say(
         "gate.judge_again",
         "Have it judged again, and use that run: `koeval rescore {run} --judge {judge}`.",
