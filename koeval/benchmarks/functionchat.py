@@ -16,7 +16,7 @@ from koeval.benchmarks.files import Row, read_rows
 from koeval.benchmarks.source import Source
 from koeval.config.options import PASS_MARK, Protocol
 from koeval.data.github import GitHubFiles
-from koeval.data.own.cases import place_of_question, read_conversation
+from koeval.data.own.conversations import place_of_question, read_conversation
 from koeval.data.own.tools import read_expected_call, read_tools
 from koeval.phrases import say
 from koeval.questions import Question, QuestionSet

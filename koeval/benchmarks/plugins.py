@@ -5,12 +5,10 @@ Nothing is imported until something needs a plugin, and a request can only choos
 
 # Plain English for what a plugin's import raises, as Python's own errors are.
 
-import ast
 import contextlib
 import hashlib
 import importlib
 import inspect
-import json
 import os
 import re
 import sys
@@ -25,6 +23,7 @@ from types import ModuleType
 from typing import TypeVar
 
 from koeval.benchmarks.base import Benchmark
+from koeval.benchmarks.plugin_versions import files_of, is_file, origin_of, package_files
 from koeval.benchmarks.schemas import BenchmarkInfo
 from koeval.config.suites import all_suites
 from koeval.errors import InputError, KoevalError, SettingsError, suggest
@@ -160,7 +159,7 @@ class Plugins:
 
     def _load(self, source: str, is_named: bool) -> Plugin:
         """In a thread, so that an import which never ends holds nothing up for good."""
-        plugin = Plugin(_origin(source, _files_of(source)))
+        plugin = Plugin(origin_of(source, files_of(source)))
 
         def fail(frames: Sequence[Frame], error: str) -> None:
             place = place_in(frames, plugin.origin.files) or _place_of_import(frames)
@@ -198,12 +197,12 @@ class Plugins:
 def read_plugin(source: str) -> Plugin:
     """Runs its code, and raises whatever that does."""
     importlib.invalidate_caches()
-    if _is_file(source):
-        origin = _origin(source, _files_of(source))
+    if is_file(source):
+        origin = origin_of(source, files_of(source))
         module = _run_file(origin)
     else:
         module = importlib.import_module(source)
-        origin = _origin(source, _package_files(module))
+        origin = origin_of(source, package_files(module))
     plugin = Plugin(origin)
     if (benchmark := vars(module).get("BENCHMARK")) is not None:
         _check(benchmark)
@@ -250,58 +249,12 @@ def _source(named: str) -> str:
     )
 
 
-def _is_file(source: str) -> bool:
-    return Path(source).is_absolute()
-
-
 def _up_to_date(plugin: Plugin | None) -> Plugin | None:
     if plugin is None or (plugin.error and not (plugin.loader and plugin.loader.is_alive())):
         return None
     source, _, files = plugin.origin
     # Python imports a module once.
-    return plugin if not _is_file(source) or _origin(source, files) == plugin.origin else None
-
-
-def _origin(source: str, files: Sequence[str]) -> Origin:
-    """The version is the same in any folder, and under any system's line ends."""
-    texts = [_code(file).decode(errors="replace").splitlines() for file in files]
-    return Origin(source, hashlib.sha256(json.dumps(texts).encode()).hexdigest()[:8], tuple(files))
-
-
-def _code(file: str) -> bytes:
-    try:
-        return Path(file).read_bytes()
-    except OSError:
-        return b""
-
-
-def _files_of(source: str) -> list[str]:
-    """A file, and those in its folder that it imports, also through one another."""
-    files = [source] if _is_file(source) else []
-    for file in files:
-        for name in _imported_names(_code(file)):
-            helper = Path(source).with_name(name)
-            found = [helper.with_suffix(".py"), *sorted(helper.rglob("*.py"))]
-            files += [str(each) for each in found if each.is_file() and str(each) not in files]
-    return files
-
-
-def _imported_names(code: bytes) -> list[str]:
-    names: list[str] = []
-    with contextlib.suppress(SyntaxError, ValueError):
-        for node in ast.walk(ast.parse(code)):
-            if isinstance(node, ast.Import):
-                names += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom) and node.module:
-                names.append(node.module)
-    # In a clone, koeval itself is beside the file.
-    return sorted({name.partition(".")[0] for name in names} - {"koeval"})
-
-
-def _package_files(module: ModuleType) -> list[str]:
-    file = inspect.getfile(module)
-    others = sorted(map(str, Path(file).parent.rglob("*.py"))) if module.__package__ else []
-    return list(dict.fromkeys([file, *others]))
+    return plugin if not is_file(source) or origin_of(source, files) == plugin.origin else None
 
 
 def _run_file(origin: Origin) -> ModuleType:

@@ -226,7 +226,7 @@ async def _base(services: Services, request: RunRequest) -> Run | None:
 
 def _against(base: Run, draft: Run, rule: Rule) -> Against:
     # NumPy is slow to import, which a cold start should not pay.
-    from koeval.analysis.gate.reasons import judges_differ
+    from koeval.analysis.gate.comparability import judges_differ
 
     if base.benchmark != draft.benchmark:
         raise InputError(

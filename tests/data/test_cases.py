@@ -6,7 +6,7 @@ from collections import Counter
 import openpyxl
 import pytest
 
-from koeval.data.own.cases import read_conversation
+from koeval.data.own.conversations import read_conversation
 from koeval.data.own.layout import Mapping
 from koeval.data.own.reader import parse_questions
 from koeval.data.pass_labels import read_labels

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from koeval.analysis.differences import board_settings
-from koeval.analysis.gate.reasons import judges_differ
+from koeval.analysis.gate.comparability import judges_differ
 from koeval.benchmarks.own import OwnSet, as_benchmark
 from koeval.config.checksums import has_checksums, with_checksums
 from koeval.config.options import Protocol

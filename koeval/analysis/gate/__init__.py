@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from koeval.analysis.gate import reasons, sequential, sizing
+from koeval.analysis.gate import comparability, reasons, sequential, sizing
 from koeval.analysis.gate.pairs import CATEGORY_LIMIT, Changes, Guard, Pairs
 from koeval.analysis.gate.stages import stages_at_fault
 from koeval.analysis.paired import ALPHA, Sample, Vector
@@ -72,17 +72,17 @@ class _Trial:
 
     def _result(self) -> tuple[GateResult, list[Reason]]:
         pairs, rule = self._pairs, self._rule
-        if incomparable := reasons.incomparable(pairs):
+        if incomparable := comparability.incomparable(pairs):
             return "inconclusive", incomparable
         unmet, unknown = self._requirements()
         main, guards = self._main_failures(), self._failed_guards()
         stages = stages_at_fault(pairs, bool(main), guards, self._alpha)
         failures = stages + main + reasons.guards_failed(pairs, guards) + unmet
-        rekeyed = [reasons.key_changed(pairs)] if pairs.rekeyed.any() else []
+        rekeyed = [comparability.key_changed(pairs)] if pairs.rekeyed.any() else []
         if failures:
             return "fail", failures + rekeyed
-        doubts = rekeyed + reasons.incomplete(pairs) + reasons.reused(pairs)
-        doubts += reasons.scores_changed(pairs) + reasons.scorers_omitted(pairs)
+        doubts = rekeyed + comparability.incomplete(pairs) + comparability.reused(pairs)
+        doubts += comparability.scores_changed(pairs) + comparability.scorers_omitted(pairs)
         doubts = doubts or self._doubts() + unknown
         if doubts:
             return "inconclusive", doubts

@@ -5,25 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from koeval.analysis.gate.pairs import Guard, Pairs
-from koeval.config.checksums import comparable, guidance_checksum
-from koeval.config.options import Protocol, flag_of
+from koeval.config.options import Protocol
 from koeval.errors import some
 from koeval.phrases import Phrase, joined, say, score_name
-from koeval.scores import UNUSABLE_JUDGE
 from koeval.storage.decisions import Reason, Rule
 from koeval.storage.scorecard import VERSION, Figure, RunFacts
-from koeval.tasks.retrieval import RETRIEVED
 from koeval.text.display import score
 
 _MOST_NAMED = 5
 
 
-def _reason(code: str, *sentences: Phrase | None) -> Reason:
+def reason_of(code: str, *sentences: Phrase | None) -> Reason:
     return Reason(code=code, text=joined(sentences))
 
 
-ASKING = _reason("asking", say("gate.asking", "The questions asked so far do not settle it."))
-NONE_ANSWERED = _reason(
+ASKING = reason_of("asking", say("gate.asking", "The questions asked so far do not settle it."))
+NONE_ANSWERED = reason_of(
     "none_answered",
     say(
         "gate.none_answered",
@@ -40,7 +37,7 @@ def passed(rule: Rule, smallest_margin: float) -> Reason:
             "not ruled out.",
             loss=smallest_margin,
         )
-        return _reason("no_drop", text)
+        return reason_of("no_drop", text)
     text = say(
         "gate.within_margin",
         "The candidate is at most {loss:g} percentage points worse (95% confidence), and the "
@@ -48,7 +45,7 @@ def passed(rule: Rule, smallest_margin: float) -> Reason:
         loss=min(smallest_margin, rule.margin),
         margin=rule.margin,
     )
-    return _reason("within_margin", text)
+    return reason_of("within_margin", text)
 
 
 def worse(pairs: Pairs, rule: Rule, mean: float, shown: float, where_answered: bool) -> Reason:
@@ -59,7 +56,7 @@ def worse(pairs: Pairs, rule: Rule, mean: float, shown: float, where_answered: b
             "cut-off replies hide that in the overall score.",
         )
         figure = say("gate.loss", "The loss is {loss:.1f} percentage points.", loss=-100 * mean)
-        return _reason(
+        return reason_of(
             "worse_where_answered", text, figure if pairs.candidate.run.by_question else None
         )
     text = say(
@@ -70,7 +67,7 @@ def worse(pairs: Pairs, rule: Rule, mean: float, shown: float, where_answered: b
         shown=100 * shown,
         margin=rule.margin,
     )
-    return _reason("worse", text)
+    return reason_of("worse", text)
 
 
 def lost_replies(pairs: Pairs) -> list[Reason]:
@@ -82,7 +79,7 @@ def lost_replies(pairs: Pairs) -> list[Reason]:
     if blocked - was_blocked > max(cut - was_cut, 0):
         cause = say("gate.blocked", "The cause is a content filter, which blocked the candidate.")
         remedy = say("gate.same_filter", "Give it the base's filter, and run it again.")
-        return [_reason("blocked", cause, _of_the_cases(pairs, blocked), remedy)]
+        return [reason_of("blocked", cause, _of_the_cases(pairs, blocked), remedy)]
     if cut <= was_cut:
         return []
     cause = say(
@@ -96,7 +93,7 @@ def lost_replies(pairs: Pairs) -> list[Reason]:
             run=run.run_id,
             cap=4 * run.protocol.max_tokens,
         ).in_console(remedy)
-    return [_reason("cut_off", cause, _of_the_cases(pairs, cut), remedy)]
+    return [reason_of("cut_off", cause, _of_the_cases(pairs, cut), remedy)]
 
 
 def lost_in(pairs: Pairs, stage: str, is_alone: bool, count: int, total: int) -> Reason:
@@ -124,7 +121,7 @@ def lost_in(pairs: Pairs, stage: str, is_alone: bool, count: int, total: int) ->
         ),
     }
     shown = evidence[stage] if pairs.candidate.run.by_question else None
-    return _reason(stage, texts[stage, is_alone], shown)
+    return reason_of(stage, texts[stage, is_alone], shown)
 
 
 def _of_the_cases(pairs: Pairs, count: int) -> Phrase | None:
@@ -154,7 +151,7 @@ def guards_failed(pairs: Pairs, guards: Sequence[Guard]) -> list[Reason]:
                     names=names,
                 ),
             }
-            reasons.append(_reason(f"{kind}_worse", texts[kind]))
+            reasons.append(reason_of(f"{kind}_worse", texts[kind]))
     return reasons
 
 
@@ -205,7 +202,7 @@ def too_few(
             fewest=bounds[0],
             most=bounds[1],
         )
-    return _reason("too_few", cause, remedy)
+    return reason_of("too_few", cause, remedy)
 
 
 def out_of_reach(rule: Rule, benchmark: str, least: float, usual: float) -> Phrase | None:
@@ -239,12 +236,14 @@ def out_of_reach(rule: Rule, benchmark: str, least: float, usual: float) -> Phra
 def unmeasured(pairs: Pairs, added_alone: bool) -> list[Reason]:
     could = say("gate.could_change", "They could change the result.")
     added = (
-        [_reason("added", _added(pairs), could, _on_todays_cases(pairs))]
+        [reason_of("added", _added(pairs), could, on_todays_cases(pairs))]
         if pairs.added.any()
         else []
     )
     remedy = say("gate.mend_unscored", "The runs' reports say why, and what to do.")
-    return added if added_alone else [_reason("unscored", _unscored(pairs), could, remedy), *added]
+    return (
+        added if added_alone else [reason_of("unscored", _unscored(pairs), could, remedy), *added]
+    )
 
 
 def guard_unmeasured(pairs: Pairs, guard: Guard) -> Reason:
@@ -255,10 +254,10 @@ def guard_unmeasured(pairs: Pairs, guard: Guard) -> Reason:
     )
     scorers = pairs.earlier.protocol.scorers
     if guard.kind == "category" and pairs.added[guard.among].any():
-        return _reason("added", text, _on_todays_cases(pairs))
+        return reason_of("added", text, on_todays_cases(pairs))
     if guard.kind == "score" and pairs.earlier.is_realigned and guard.name in scorers:
-        return _reason("unscored", text, _on_todays_cases(pairs))
-    return _reason(
+        return reason_of("unscored", text, on_todays_cases(pairs))
+    return reason_of(
         "unscored", text, say("gate.mend_unscored", "The runs' reports say why, and what to do.")
     )
 
@@ -281,11 +280,11 @@ def _added(pairs: Pairs) -> Phrase:
     )
 
 
-def _on_todays_cases(pairs: Pairs) -> Phrase:
-    return _run_again(pairs.earlier, (pairs.candidate, pairs.base)[pairs.lacking].run.protocol)
+def on_todays_cases(pairs: Pairs) -> Phrase:
+    return run_again(pairs.earlier, (pairs.candidate, pairs.base)[pairs.lacking].run.protocol)
 
 
-def _run_again(run: RunFacts, today: Protocol) -> Phrase:
+def run_again(run: RunFacts, today: Protocol) -> Phrase:
     """On today's cases, paying only for what has changed where the replies are at hand."""
     if run.model.startswith("log:"):
         return say(
@@ -322,182 +321,6 @@ def _unscored(pairs: Pairs) -> Phrase:
     )
 
 
-def key_changed(pairs: Pairs) -> Reason:
-    cause = say(
-        "gate.key_changed",
-        "The key of {count:,} of the cases has changed since {run} was scored, and its replies "
-        "cannot be scored again here for free.",
-        count=pairs.rekeyed.sum(),
-        run=pairs.earlier.run_id,
-    )
-    return _reason("key_changed", cause, _on_todays_cases(pairs))
-
-
-def incomplete(pairs: Pairs) -> list[Reason]:
-    runs = [card.run.run_id for card in (pairs.base, pairs.candidate) if not card.run.is_complete]
-    text = say("gate.incomplete", "Only complete runs can pass. Resume {runs}.", runs=some(runs))
-    return [_reason("incomplete", text)] if runs else []
-
-
-def scores_changed(pairs: Pairs) -> list[Reason]:
-    """A score that both runs have, under an edited scorer or another pass mark."""
-    cards = pairs.base, pairs.candidate
-    names = [
-        name
-        for name, is_alike in pairs.guarded_scores.items()
-        if not is_alike and all(name in card.metrics for card in cards)
-    ]
-    if not names:
-        return []
-    cause = say(
-        "gate.score_changed",
-        "The rule for {names} has changed between the runs, so a fall in it could not be seen.",
-        names=some(map(score_name, names)),
-    )
-    run, today = pairs.base.run, pairs.candidate.run.protocol
-    remedy = _run_again(run, today)
-    if run.has_replies and names[0] in today.scorers:
-        remedy = say(
-            "gate.rescore_further",
-            "Score the base again, for free, and use that run: `koeval rescore {run} --scorer "
-            "{name}`.",
-            run=run.run_id,
-            name=",".join(names),
-        ).in_console("")
-    return [_reason("score_changed", cause, remedy)]
-
-
-def scorers_omitted(pairs: Pairs) -> list[Reason]:
-    """What the base was asked to keep must not go unguarded."""
-    old, new = pairs.base, pairs.candidate
-    # A bare model has no retriever to guard.
-    spared = [RETRIEVED] if new.run.protocol.app_inputs is None else []
-    had = *new.metrics, *new.run.protocol.scorers, *spared
-    names = [
-        name
-        for name in old.run.protocol.requested_scorers
-        if name in pairs.guarded_scores and name not in had
-    ]
-    cause = say(
-        "gate.scorer_omitted",
-        "The base is scored by {names} and the candidate is not, so a fall could not be seen.",
-        names=some(map(score_name, names)),
-    )
-    remedy = say(
-        "gate.rescore_candidate",
-        "Score its replies, and use that run: `koeval rescore {run} --scorer {name}`.",
-        run=new.run.run_id,
-        name=",".join(names),
-    ).in_console("")
-    reason = _reason("scorer_omitted", cause, remedy if new.run.has_replies else None)
-    return [reason] if names else []
-
-
-def reused(pairs: Pairs) -> list[Reason]:
-    """The same replies would agree with themselves, whatever the model has become."""
-    runs = pairs.base.run, pairs.candidate.run
-    old, new = (
-        (run.model, protocol.system, protocol.prompt, protocol.passage, protocol.parameters)
-        for run, protocol in zip(runs, comparable([run.protocol for run in runs]), strict=True)
-    )
-    text = say(
-        "gate.reused",
-        "The candidate is the base's model with reused replies, which cannot show a change. Run it "
-        "afresh.",
-    )
-    return [_reason("reused", text)] if pairs.candidate.run.is_reused and old == new else []
-
-
-def incomparable(pairs: Pairs) -> list[Reason]:
-    base, candidate = pairs.base, pairs.candidate
-    old, new = base.run.protocol, candidate.run.protocol
-    if new.plugin and old.scorer_version != new.scorer_version:
-        cause = say("gate.scorer_edited", "The benchmark's scorer was edited between the two runs.")
-        remedy = say(
-            "gate.rescore", "Score the earlier one again, for free: `koeval rescore RUN`."
-        ).in_console("")
-        return [_reason("scorer_changed", cause, remedy)]
-    if base.has_unusable_judge or candidate.has_unusable_judge:
-        return [_reason("unusable_judge", UNUSABLE_JUDGE)]
-    if reason := judges_differ(base.run, candidate.run.protocol):
-        return [reason]
-    if base.judge_versions and candidate.judge_versions not in (set(), base.judge_versions):
-        cause = say(
-            "gate.judge_changed",
-            "The judge was {before} for the base and {after} for the candidate, so the difference "
-            "may be the judge's.",
-            before=some(sorted(base.judge_versions)),
-            after=some(sorted(candidate.judge_versions)),
-        )
-        # Under two versions, a run must be judged again whichever the other had.
-        stale = base if len(candidate.judge_versions) == 1 else candidate
-        return [_reason("judge_changed", cause, _judge_again(stale.run, candidate.run.protocol))]
-    if not pairs.paired.any():
-        cause = say("gate.no_pairs", "The two runs have no case in common.")
-        no_pairs = _reason("no_pairs", cause, _on_todays_cases(pairs))
-        return [key_changed(pairs) if pairs.rekeyed.any() else no_pairs]
-    return []
-
-
-def judges_differ(base: RunFacts, candidate: Protocol) -> Reason | None:
-    """As far as that can be told before anything is asked."""
-    from koeval.benchmarks import lacks_its_judge
-
-    own = base.protocol
-    if lacks_its_judge(own) != lacks_its_judge(candidate):
-        cause = say(
-            "gate.one_judged",
-            "Only one of the runs had a judge, who may pass what the exact rule fails. Run both "
-            "with the same judge, or both with none.",
-        )
-        return _reason("judge_differs", cause)
-    by_rubric = own.is_graded and candidate.is_graded
-    before, after = (_judge_of(each, by_rubric) for each in (own, candidate))
-    if own.judge and candidate.judge and before != after:
-        cause = say(
-            "gate.judge_differs",
-            "The base was judged by {before} and the candidate by {after}, so the difference may "
-            "be the judges'.",
-            before=before,
-            after=after,
-        )
-        return _reason("judge_differs", cause, _judge_again(base, candidate))
-    if own.judge and candidate.judge and guidance_checksum(own) != guidance_checksum(candidate):
-        remedy = say(
-            "gate.same_guidance",
-            "Give both the same with `koeval rescore RUN --judge MODEL --judge-guidance TEXT`.",
-        ).in_console("")
-        cause = say("compare.guidance_differs", "The runs were judged under different guidance.")
-        return _reason("judge_differs", cause, remedy)
-    if own.has_baseline_judge or candidate.has_baseline_judge:
-        remedy = say(
-            "gate.choose_judge", "Choose a model with `koeval rescore RUN --judge MODEL`."
-        ).in_console("")
-        cause = say("gate.baseline_judge", "A baseline cannot judge.")
-        return _reason("baseline_judge", cause, remedy)
-    return None
-
-
-def _judge_of(protocol: Protocol, by_rubric: bool) -> str:
-    effort = protocol.judge_effort
-    details = ", ".join(filter(None, [protocol.rubric_version if by_rubric else None, effort]))
-    return f"{protocol.judge} ({details})" if details else str(protocol.judge)
-
-
-def _judge_again(run: RunFacts, protocol: Protocol) -> Phrase:
-    if not run.has_replies:
-        return _run_again(run, protocol)
-    effort = protocol.judge_effort
-    return say(
-        "gate.judge_again",
-        "Have it judged again, and use that run: `koeval rescore {run} --judge {judge}`.",
-        run=run.run_id,
-        judge=" ".join(
-            [str(protocol.judge), *([flag_of("judge_reasoning_effort"), effort] if effort else [])]
-        ),
-    ).in_console(say("gate.test_again", "Test {model} again, on today's cases.", model=run.model))
-
-
 def not_met(requirement: str, figure: Figure) -> Reason:
     text = say(
         "gate.not_met",
@@ -505,7 +328,7 @@ def not_met(requirement: str, figure: Figure) -> Reason:
         requirement=requirement,
         figure=score(figure.value, figure.metric),
     )
-    return _reason("requirement", text)
+    return reason_of("requirement", text)
 
 
 def not_measured(requirement: str) -> Reason:
@@ -515,16 +338,16 @@ def not_measured(requirement: str) -> Reason:
         "with no score could change it.",
         requirement=requirement,
     )
-    return _reason("requirement_unknown", text)
+    return reason_of("requirement_unknown", text)
 
 
 def coverage(pairs: Pairs, causes: Sequence[Reason], too_small: Sequence[str]) -> list[Reason]:
     """What the verdict covers, and what it does not. None of it decides."""
     grid, said, found = pairs.grid, {cause.code for cause in causes}, []
     if pairs.added.any() and "added" not in said:
-        found.append(_reason("counts_added", _added(pairs)))
+        found.append(reason_of("counts_added", _added(pairs)))
     if (grid.unscored.any(axis=0) & pairs.asked).any() and "unscored" not in said:
-        found.append(_reason("counts_unscored", _unscored(pairs)))
+        found.append(reason_of("counts_unscored", _unscored(pairs)))
     if outside := int((~pairs.in_scope & ~pairs.rekeyed).sum()):
         text = say(
             "gate.scope",
@@ -543,7 +366,7 @@ def coverage(pairs: Pairs, causes: Sequence[Reason], too_small: Sequence[str]) -
                 added=pairs.added.sum(),
                 outside=outside,
             )
-        found.append(_reason("scope", text))
+        found.append(reason_of("scope", text))
     cases, units = pairs.in_scope.sum(), len(np.unique(grid.units[pairs.in_scope]))
     if units < 0.95 * cases:
         text = say(
@@ -552,26 +375,26 @@ def coverage(pairs: Pairs, causes: Sequence[Reason], too_small: Sequence[str]) -
             cases=cases,
             units=units,
         )
-        found.append(_reason("units", text))
+        found.append(reason_of("units", text))
     if pairs.base.run.is_realigned or pairs.candidate.run.is_realigned:
         text = say(
             "gate.realigned", "Stored replies were scored again, under today's keys and rules."
         )
-        found.append(_reason("realigned", text))
+        found.append(reason_of("realigned", text))
     if too_small:
         text = say(
             "gate.small_categories",
             "Too small to show even a total collapse: {names}.",
             names=some(too_small, _MOST_NAMED),
         )
-        found.append(_reason("small_categories", text))
+        found.append(reason_of("small_categories", text))
     if unchecked := some(_unchecked(pairs), 10):
         text = say(
             "gate.not_checked",
             "Not checked, since the two runs did not record it alike: {names}.",
             names=unchecked,
         )
-        found.append(_reason("not_checked", text))
+        found.append(reason_of("not_checked", text))
     return found
 
 

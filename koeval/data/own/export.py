@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import chain
 from typing import Literal
 
-from koeval.data.own.cases import place_of_question
+from koeval.data.own.conversations import place_of_question
 from koeval.data.own.names import INPUT, NAMES, WRAPPERS, input_name
 from koeval.data.own.options import names_an_option
 from koeval.data.tables.table import Table, column_key

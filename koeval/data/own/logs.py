@@ -8,7 +8,8 @@ from typing import Any
 
 from pydantic import Field
 
-from koeval.data.own.cases import ConversationError, as_written, holds_messages, read_conversation
+from koeval.data.own.cases import as_written, holds_messages
+from koeval.data.own.conversations import ConversationError, read_conversation
 from koeval.data.own.fields import fields_of, with_fields
 from koeval.data.own.layout import Layout, Mapping, find_layout
 from koeval.data.own.names import LATENCIES, NAMES, REPLIES, own_name
