@@ -110,7 +110,7 @@ class Session(Client):
                 return Address(owner.url, owner.key)
             if owner and owner != told:
                 told = owner
-                print_message(self.home.waiting_message(owner))
+                print_message(self.home.waiting_message(owner, self.variables))
         if self._detach:
             self.home.release()
             raise InputError(

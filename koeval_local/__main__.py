@@ -28,7 +28,7 @@ def host(starts_work: bool, stop: threading.Event) -> None:
             return
         if owner and owner != told:
             told = owner
-            _tell("waiting", url=owner.url, message=home.waiting_message(owner))
+            _tell("waiting", url=owner.url, message=home.waiting_message(owner, variables))
     if stop.is_set():
         home.release()
         return

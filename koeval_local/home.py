@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from koeval import __version__
-from koeval.errors import SettingsError
+from koeval.errors import SettingsError, some
 
 _RELEVANT = (
     *("AZURE_", "OPENAI_", "HF_", "KOEVAL_", "ANTHROPIC_", "BEDROCK_"),
@@ -26,6 +26,8 @@ class Owner:
     serves: bool
     fingerprint: str
     key: str | None
+    # Only for `serve` and `ui`, which never end by themselves: a checksum of each setting.
+    settings: dict[str, str] | None = None
 
     def accepts_work(self, variables: Mapping[str, str]) -> bool:
         """Whether a program with these settings may start runs on it. Any program may read."""
@@ -54,7 +56,15 @@ class Home:
             yield self.owner()
             time.sleep(0.1)
 
-    def waiting_message(self, owner: Owner) -> str:
+    def waiting_message(self, owner: Owner, variables: Mapping[str, str]) -> str:
+        """Raises where the wait would never end."""
+        if owner.settings is not None:
+            changed = {name for name, _ in owner.settings.items() ^ checksums(variables).items()}
+            raise SettingsError(
+                f"`koeval serve` or `koeval ui` (process {owner.pid}) is serving {self.path} with "
+                f"other settings. These differ: {some(sorted(changed))}.",
+                "Restart it with the new settings, or set KOEVAL_HOME to another folder.",
+            )
         doing = "is serving other settings from" if owner.serves else "is using"
         return (
             f"Waiting: process {owner.pid} {doing} {self.path}.\n"
@@ -96,6 +106,10 @@ class Home:
 
 def fingerprint(variables: Mapping[str, str]) -> str:
     """Equal for two commands whose runs would go to the same endpoints with the same data."""
+    return _checksum(checksums(variables))
+
+
+def checksums(variables: Mapping[str, str]) -> dict[str, str]:
     relevant = {
         name: str(Path(value).expanduser().resolve()) if name == "KOEVAL_DATA_DIR" else value
         for name, value in variables.items()
@@ -103,5 +117,10 @@ def fingerprint(variables: Mapping[str, str]) -> str:
     }
     if "KOEVAL_PLUGINS" in relevant:
         # Its paths start from there.
-        relevant["folder"] = str(Path.cwd())
-    return hashlib.sha256(json.dumps([__version__, relevant], sort_keys=True).encode()).hexdigest()
+        relevant["the working folder"] = str(Path.cwd())
+    relevant["koeval's version"] = __version__
+    return {name: _checksum(value) for name, value in relevant.items()}
+
+
+def _checksum(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from koeval.config.collector import collector_paused
 from koeval.config.environment import export_for_libraries
 from koeval_local.azurite import Azurite, ensure_azurite, find_node
-from koeval_local.home import Home, Owner, fingerprint
+from koeval_local.home import Home, Owner, checksums, fingerprint
 
 
 class LocalStack(NamedTuple):
@@ -63,7 +63,8 @@ def local_stack(
         host = LocalHost(lambda: Services(settings), port or 0, key, azurite, timer_clock)
         stack.callback(host.stop)
         host.start()
-        owner = Owner(host.url, os.getpid(), shared, fingerprint(variables), key)
+        served = None if port is None else checksums(variables)
+        owner = Owner(host.url, os.getpid(), shared, fingerprint(variables), key, served)
         stack.enter_context(home.announcing(owner))
         yield LocalStack(owner, azurite)
 

@@ -5,14 +5,25 @@ from azure.core.exceptions import HttpResponseError
 from azure.data.tables import TableServiceClient
 from azure.storage.blob import BlobServiceClient
 
+from koeval.errors import SettingsError
 from koeval.models.endpoints import VARIABLES
 from koeval.storage.emulator import emulator_connection
-from koeval_local.home import fingerprint
+from koeval_local.home import Home, Owner, checksums, fingerprint
 
 
 def test_a_command_does_not_join_a_host_with_another_endpoint():
     names = [name for parts in VARIABLES.values() for name in parts.values()]
     assert [name for name in names if fingerprint({name: "other"}) == fingerprint({})] == []
+
+
+def test_only_a_host_that_will_end_is_waited_for():
+    old = {"KOEVAL_PRICES": "{}", "HF_TOKEN": "secret", "AWS_REGION": "r"}
+    new = {"KOEVAL_PRICES": "secret", "OPENAI_API_KEY": "secret", "AWS_REGION": "r"}
+    program = "url", 7, True, fingerprint(old), None
+    assert Home({}).waiting_message(Owner(*program), new).startswith("Waiting: process 7")
+    with pytest.raises(SettingsError, match="HF_TOKEN, KOEVAL_PRICES, OPENAI_API_KEY") as refusal:
+        Home({}).waiting_message(served := Owner(*program, checksums(old)), new)
+    assert "secret" not in f"{refusal.value} {served}"
 
 
 def test_azurite_refuses_its_published_key(azurite):

@@ -76,9 +76,8 @@ def test_serve_takes_curl_and_runs_with_the_same_settings_only(cli):
         assert cli.json("status", "curl", "--watch")[0]["status"] == "completed"
         assert cli.json("run", "sample", "-m", "baseline:longest")[0]["status"] == "completed"
         assert "already served" in cli("serve", status=2).stderr
-        other = cli.start("run", "sample", "-m", "openai:x", OPENAI_API_KEY="another-key")
-        assert "other settings" in other.stderr.readline()
-    finished(other, 0)
+        said = cli("run", "sample", "-m", "openai:x", status=2, OPENAI_API_KEY="new-key").stderr
+        assert "differ: OPENAI_API_KEY." in said and "Restart" in said and "new-key" not in said
 
 
 @pytest.mark.heavy
