@@ -115,6 +115,8 @@ class Reply:
     latency: float | None = None
     # For a long prompt, koeval's own count, to compare `input_tokens` with.
     prompt_estimate: int | None = None
+    # What it cost beyond its run's first price, where a resume has changed that. May be negative.
+    extra_cost: float = 0
     # Of a logged reply that was masked: the score that its check gave before, and under which key.
     unmasked_score: dict[str, Any] | None = field(default=None, hash=False)
 

@@ -1,5 +1,6 @@
 """A run's report. Its JSON is public, and is not rounded."""
 
+from dataclasses import replace
 from datetime import datetime
 from statistics import fmean
 
@@ -17,7 +18,7 @@ from koeval.analysis.decisions import ReportedDecision, decision_notices, report
 from koeval.analysis.losses import Losses, losses_notices, losses_of, nothing_found
 from koeval.analysis.unscored import scorer_warnings, unjudged_warning, unscored_warning
 from koeval.analysis.usage import Usage, count_cut_prompts, total_usage
-from koeval.config.names import name_of, variant_of
+from koeval.config.names import NEAR_ZERO, name_of, variant_of
 from koeval.config.options import Protocol
 from koeval.config.suites import Suite
 from koeval.phrases import Phrase, joined, say
@@ -48,6 +49,11 @@ _BASELINE_JUDGE = say(
 _OWN_JUDGE = say(
     "report.model_judged_own",
     "The model judged its own answers, which tends to flatter it. Use another judge.",
+)
+ALIKE_TRIES = say(
+    "report.alike_tries",
+    "At a temperature near 0 the tries are nearly alike, so pass@k and pass^k say little. Repeat "
+    "at the temperature that you will use.",
 )
 # Comparisons and rankings repeat these.
 JUDGE_WARNINGS = (_BASELINE_JUDGE, _OWN_JUDGE, UNUSABLE_JUDGE)
@@ -162,6 +168,8 @@ def build_report(run: Run, summary: Summary) -> Report:
         usage[role] = total_usage(paid, run.prices.get(role), kept.get(role))
     if (reused := _reused(run)) and "model" in probed:
         reused.probe_cost = total_usage(probed["model"], run.prices.get("model")).cost
+    # At this run's price, whatever they cost the other.
+    kept_sums = replace(kept["model"], extra_cost=0) if "model" in kept else None
     decision = run.against and run.against.decision
     base_found_them = bool(decision and any(r.code == "retrieval" for r in decision.reasons))
     report = Report(
@@ -188,7 +196,7 @@ def build_report(run: Run, summary: Summary) -> Report:
         served_models=dict(summary.usage["model"].served_models.most_common()),
         usage=usage["model"],
         judge_usage=usage.get("judge"),
-        kept_usage=total_usage(kept["model"], run.prices.get("model")) if "model" in kept else None,
+        kept_usage=kept_sums and total_usage(kept_sums, run.prices.get("model")),
         notices=_notices(run, findings.notices),
         warnings=[
             *run.data_warnings,
@@ -252,12 +260,20 @@ def _notices(run: Run, of_the_task: list[Phrase]) -> list[Phrase]:
         run.caveat,
         departure,
         *of_the_task,
+        ALIKE_TRIES if run.protocol.repeats > 1 and is_nearly_greedy(run) else None,
         *run.notices,
         reused_notice(run),
         reasked_notice(run),
         again,
     )
     return [each for each in notices if each]
+
+
+def is_nearly_greedy(run: Run) -> bool:
+    """Without a temperature the endpoint's own holds, which is seldom 0."""
+    temperature = run.protocol.parameters.get("temperature")
+    takes_one = run.protocol.app_inputs is None and not run.model.startswith("baseline:")
+    return takes_one and temperature is not None and temperature <= NEAR_ZERO
 
 
 def _reused(run: Run) -> Reused | None:

@@ -97,10 +97,11 @@ class ScoredRun:
         )
         return say("warning", "Warning: {note}", note=note) if self.has_many_blocked else note
 
-    def notes(self) -> list[Phrase]:
+    def notes(self, with_reuse: bool = True) -> list[Phrase]:
         """What its report says that every comparison and ranking must repeat."""
         warnings = (each for each in self.report.warnings if each in JUDGE_WARNINGS)
-        notes = filter(None, (*warnings, reused_notice(self.run), reasked_notice(self.run)))
+        reused = reused_notice(self.run) if with_reuse else None
+        notes = filter(None, (*warnings, reused, reasked_notice(self.run)))
         return [joined([self.run.run_id, note], ": ") for note in notes]
 
 

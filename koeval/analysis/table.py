@@ -7,17 +7,19 @@ from dataclasses import dataclass, field
 
 from koeval.analysis.differences import marks_of
 from koeval.analysis.leaderboard import clear_wins, short_name
+from koeval.analysis.report import ALIKE_TRIES, is_nearly_greedy
 from koeval.analysis.schemas import Board, Table, TableCell, TableColumn, TableRow
 from koeval.analysis.scored_run import ScoredRun
 from koeval.benchmarks import scorer_for
 from koeval.config.checksums import comparable
-from koeval.config.names import variant_of
+from koeval.config.names import name_of, variant_of
 from koeval.phrases import Phrase, say
 from koeval.scores import ACCURACY, SHARE, NamedScore
 from koeval.text.display import excerpt, versioned
 
 # The shares of a run's replies that are worth a footnote.
 _SOME, _MANY = 0.01, 0.05
+_EFFORTS = (None, "none", "minimal", "low", "medium", "high", "xhigh", "max")
 _IMPORTED = say("leaderboard.imported", "Imported from a result file, so its prompt is not known.")
 _LOGGED = say("leaderboard.logged", "Scored from a log.")
 _MISSING = say("leaderboard.missing", "Its file lacks some questions, which are left out.")
@@ -45,7 +47,10 @@ class _Column:
 def table_of(boards: Sequence[Board], scored_runs: Sequence[ScoredRun]) -> Table:
     """`scored_runs` are the boards' runs, newest first."""
     sharing = Counter(board.benchmark for board in boards)
-    columns = [c for b in boards for c in _columns(b, scored_runs, sharing[b.benchmark] > 1)]
+    row_of = _row_labels(scored_runs)
+    columns = [
+        c for b in boards for c in _columns(b, scored_runs, row_of, sharing[b.benchmark] > 1)
+    ]
     names, seen = Counter(column.head.name for column in columns), Counter[str]()
     for head in (column.head for column in columns if names[column.head.name] > 1):
         seen[head.name] += 1
@@ -59,8 +64,8 @@ def table_of(boards: Sequence[Board], scored_runs: Sequence[ScoredRun]) -> Table
         column.head.notes = numbered(column.notes + _lifted(list(column.cell_notes.values())))
     by_label, rows = defaultdict[str, list[ScoredRun]](list), []
     for each in scored_runs:
-        by_label[each.run.name].append(each)
-    for label in sorted(by_label, key=lambda label: _place(label, columns)):
+        by_label[row_of[each.report.run_id]].append(each)
+    for label in sorted(by_label, key=lambda label: _place(label, by_label[label][0])):
         own = [column for column in columns if label in column.cells]
         shared = _lifted([column.cell_notes[label] for column in own])
         notes = numbered([*_texts(by_label[label]), *shared])
@@ -72,11 +77,26 @@ def table_of(boards: Sequence[Board], scored_runs: Sequence[ScoredRun]) -> Table
     return Table(columns=[column.head for column in columns], rows=rows, notes=list(numbers))
 
 
-def _columns(board: Board, runs: Sequence[ScoredRun], has_siblings: bool) -> Iterator[_Column]:
+def _row_labels(scored_runs: Sequence[ScoredRun]) -> dict[str, str]:
+    """By run id. A run with repeats gets a row of its own sooner than take another's cell."""
+    runs = [each.run for each in scored_runs]
+    kinds = {(run.name, run.benchmark, run.protocol.repeats) for run in runs}
+    mixed = {name for (name, _), n in Counter(kind[:2] for kind in kinds).items() if n > 1}
+    labels = {}
+    for run in runs:
+        repeats = run.protocol.repeats
+        apart = {"repeats": repeats} if repeats > 1 and run.name in mixed else {}
+        labels[run.run_id] = name_of(run.model, run.label, variant_of(run.protocol) | apart)
+    return labels
+
+
+def _columns(
+    board: Board, runs: Sequence[ScoredRun], row_of: dict[str, str], has_siblings: bool
+) -> Iterator[_Column]:
     labels = {entry.run_id: entry.label for entry in board.entries}
     by_label: dict[str, list[ScoredRun]] = defaultdict(list)
     for each in (each for each in runs if each.run.run_id in labels):
-        by_label[each.run.name].append(each)
+        by_label[row_of[each.report.run_id]].append(each)
     # Not the best of a row's runs, which would reward trying again.
     shown = [newest for newest, *_ in by_label.values()]
     run = shown[0].run
@@ -84,29 +104,40 @@ def _columns(board: Board, runs: Sequence[ScoredRun], has_siblings: bool) -> Ite
     notes = [*([] if is_plain else [board.title]), *([run.caveat] if run.caveat else [])]
     if len({frozenset(e.card.judge_versions) for e in shown if e.card.judge_versions}) > 1:
         notes += [_JUDGES] if run.protocol.is_graded else []
-    version = run.protocol.set_version if has_siblings else None
-    name = short_name(versioned(run.benchmark, version), run.protocol)
+    # Several versions share a board where the questions that were asked are the same in each.
+    oldest, *later = sorted({each.run.protocol.set_version or 0 for each in shown})
+    name = "/".join([versioned(run.benchmark, oldest), *map(str, later)])
+    name = short_name(name, run.protocol)
     name += "" if board.whole else f" (n={board.questions})"
-    cell_notes = [
-        [*_run_notes(each, marks), *_choice(len(by_label[each.run.name]), labels[each.run.run_id])]
-        for each, marks in zip(shown, marks_of([each.run for each in shown]), strict=True)
-    ]
+    cell_notes = {
+        row: [*_run_notes(own[0], marks, row), *_choice(len(own), labels[own[0].run.run_id])]
+        for (row, own), marks in zip(
+            by_label.items(), marks_of([e.run for e in shown]), strict=True
+        )
+    }
     headlines = scorer_for(run.protocol).headlines
-    for score in [h for h in headlines if all(_figure(e, h) for e in shown)] or [ACCURACY]:
-        figures = [figure for each in shown if (figure := _figure(each, score))]
+    scores = [h for h in headlines if all(_figure(e, h) for e in shown)] or [ACCURACY]
+    ks = sorted({each.run.protocol.repeats for each in shown} - {1})
+    for score in [*scores, *(f"pass{sign}{k}" for k in ks for sign in "@^")]:
+        if not (having := [each for each in shown if _figure(each, score)]):
+            continue
+        figures = [figure for each in having if (figure := _figure(each, score))]
         metric = figures[0].metric
         unit = "" if score == ACCURACY else f" {score}"
         if metric.unit == "points" and metric.range:
             unit = f" ({metric.range[0]:g}–{metric.range[1]:g})"
         head = TableColumn(name=name + unit, benchmark=run.benchmark, score=score, metric=metric)
-        leaders, how = _leaders(board, shown, score, figures)
+        leaders, how = _leaders(board, having, score, figures)
         column = _Column(head, [*notes, *how])
         top = max(figure.mean or 0 for figure in figures)
-        for each, figure, own in zip(shown, figures, cell_notes, strict=True):
+        for each, figure in zip(having, figures, strict=True):
             cell = TableCell(run_id=each.run.run_id, value=figure.mean, ci95=figure.ci95)
             if cell.run_id in leaders:
                 cell.mark = "best" if math.isclose(cell.value, top) else "tied"
-            column.cells[each.run.name], column.cell_notes[each.run.name] = cell, list(own)
+            row = row_of[cell.run_id]
+            column.cells[row], column.cell_notes[row] = cell, list(cell_notes[row])
+            if score not in scores and is_nearly_greedy(each.run):
+                column.cell_notes[row].append(ALIKE_TRIES)
         yield column
 
 
@@ -122,7 +153,8 @@ def _leaders(
     board: Board, shown: Sequence[ScoredRun], name: str, figures: Sequence[NamedScore]
 ) -> tuple[list[str], list[Phrase]]:
     """The runs that none is shown to beat on this figure, and a note if no paired test tells."""
-    if board.leaders is None or len(shown) < 2:
+    # Where all have one figure, such as 0, none stands out.
+    if board.leaders is None or len({round(each.mean or 0, 9) for each in figures}) < 2:
         return [], []
     if name == ACCURACY and len(shown) == len(board.entries):
         return board.leaders, []
@@ -143,13 +175,13 @@ def _is_a_mean(scored: ScoredRun, name: str) -> bool:
     return bool(figure and math.isclose(figure.value, scored.report.scores[name].mean or 0))
 
 
-def _run_notes(scored: ScoredRun, marks: Sequence[str]) -> Iterator[Phrase]:
+def _run_notes(scored: ScoredRun, marks: Sequence[str], row: str) -> Iterator[Phrase]:
     report, counts = scored.report, scored.report.counts
     facts = {_IMPORTED: report.imported, _LOGGED: report.logged, _MISSING: report.missing}
     yield from (note for note, holds in {**facts, _UNSCORED: report.unscored}.items() if holds)
-    if settings := [mark for mark in marks if "=" in mark and not _is_in_name(mark, scored)]:
+    if settings := [m for m in marks if "=" in m and not _is_in_name(m, scored, row)]:
         yield say("leaderboard.unlike", "Unlike others in its column: {s}.", s=", ".join(settings))
-    yield from scored.notes()
+    yield from scored.notes(with_reuse=False)
     if scored.blocked is None:
         yield scored.blocked_note()
         return
@@ -163,11 +195,12 @@ def _run_notes(scored: ScoredRun, marks: Sequence[str]) -> Iterator[Phrase]:
         yield say("leaderboard.unread", "{share:.0%} held no readable answer.", share=share)
 
 
-def _is_in_name(mark: str, scored: ScoredRun) -> bool:
+def _is_in_name(mark: str, scored: ScoredRun, row: str) -> bool:
     """A row that lacks one of these says so by leaving it out."""
     name = mark.partition("=")[0]
     is_left_out = name in ("reasoning_effort", "system", "prompt", "cot", "template")
-    return is_left_out or name in variant_of(scored.run.protocol)
+    is_added = name == "repeats" and (row != scored.run.name or scored.run.protocol.repeats == 1)
+    return is_left_out or is_added or name in variant_of(scored.run.protocol)
 
 
 def _choice(count: int, label: str) -> Iterator[Phrase]:
@@ -191,7 +224,7 @@ def _lifted(lists: Sequence[list[Phrase]]) -> list[Phrase]:
     return common
 
 
-def _place(label: str, columns: Sequence[_Column]) -> tuple[int, str]:
-    """The rows are in the order of how many cells they equal or exceed, which is no ranking."""
-    own = (column.cells for column in columns if label in column.cells)
-    return -sum(c.value <= cells[label].value for cells in own for c in cells.values()), label
+def _place(label: str, scored: ScoredRun) -> tuple[str, str, int, str]:
+    """By model and then by effort, so that no new score moves a row."""
+    model, effort = scored.run.model, scored.run.protocol.parameters.get("reasoning_effort")
+    return model.casefold(), model, (*_EFFORTS, effort).index(effort), label

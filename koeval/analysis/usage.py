@@ -45,6 +45,7 @@ def count_usage(sums: UsageSums, reply: Reply) -> None:
     sums.output_tokens += reply.output_tokens or 0
     sums.reasoning_tokens += reply.reasoning_tokens or 0
     sums.estimated_replies += reply.tokens_estimated
+    sums.extra_cost += reply.extra_cost
     if reply.latency is not None:
         sums.latencies.append(reply.latency)
     if reply.served_model:
@@ -53,6 +54,8 @@ def count_usage(sums: UsageSums, reply: Reply) -> None:
 
 def total_usage(sums: UsageSums, price: Price | None, kept: UsageSums | None = None) -> Usage:
     """`kept` is the part of `sums` that another run paid for. Its latencies still count."""
+    # Rounded, so that the same replies in another order leave nothing over.
+    extra = round(sums.extra_cost - (kept.extra_cost if kept else 0), 12)
     if kept:
         sums = replace(sums, **{n: getattr(sums, n) - getattr(kept, n) for n in _COUNTS})
     latencies = sorted(sums.latencies)
@@ -67,7 +70,7 @@ def total_usage(sums: UsageSums, price: Price | None, kept: UsageSums | None = N
         estimated_replies=sums.estimated_replies,
         latency_p50=percentile(latencies, 0.5) if latencies else None,
         latency_p95=percentile(latencies, 0.95) if latencies else None,
-        cost=price.of_tokens(*billed) + price.surcharge(*writes) if price else None,
+        cost=price.of_tokens(*billed) + price.surcharge(*writes) + extra if price else None,
         currency=price.currency if price else None,
     )
 

@@ -10,7 +10,7 @@ from koeval.config.options import Options, Protocol
 from koeval.text.display import setting
 
 # Benchmarks' own temperatures go up to this, and must not give one model several names.
-_NEAR_ZERO = 0.1
+NEAR_ZERO = 0.1
 _LONGEST_VALUE = 24
 _SWITCHES = ("cot", "template", "shots_as_turns")
 _TEXTS = ("system", "prompt", "judge_guidance")
@@ -32,7 +32,7 @@ def variant_of(protocol: Protocol) -> dict[str, Any]:
     temperature = sent.get("temperature") or 0
     settings = {
         "reasoning_effort": sent.get("reasoning_effort"),
-        "temperature": temperature if temperature > _NEAR_ZERO else None,
+        "temperature": temperature if temperature > NEAR_ZERO else None,
         "system": protocol.system,
         "prompt": protocol.prompt,
         **protocol.model_dump(include=set(_SWITCHES), exclude_defaults=True),

@@ -120,7 +120,8 @@ def open_tokens(answers: Iterable[Answer]) -> Tokens:
 def repriced(scored: ScoredRun, price: Price | None) -> ScoredRun:
     """With the cost that its tokens have at a decision's price."""
     usage = scored.report.usage
-    if usage.input_tokens is None or price == scored.run.prices.get("model"):
+    is_at_price = price == scored.run.prices.get("model") and "model" not in scored.run.new_prices
+    if usage.input_tokens is None or is_at_price:
         return scored
     counts = usage.input_tokens, usage.output_tokens or 0, usage.cached_tokens or 0
     cost = {"cost": price and price.of_tokens(*counts), "currency": price and price.currency}

@@ -30,7 +30,7 @@ from koeval.reports import privacy
 from koeval.runs import control, transitions
 from koeval.runs.applications import check_cap
 from koeval.runs.budget import CapReachedError, cost_so_far, share_cap
-from koeval.runs.drafts import draft_runs, price_of, slug
+from koeval.runs.drafts import draft_runs, price_of, prices_for, slug
 from koeval.runs.estimate import estimate, total_cost
 from koeval.runs.lookup import find
 from koeval.runs.protocols import with_retrieved
@@ -206,6 +206,9 @@ async def _plan(
                     each.earlier = run
                     unclaimed.remove(run)
                     break
+    # A price in another currency is refused before any run has begun.
+    for run in (each.earlier for each in plan if each.earlier and each.action == "resume"):
+        prices_for(run, services.settings)
     _guard_retrieval(plan, request.baseline)
     await _plan_checks(services, request, plan, last)
     _name_new_runs(plan, request.name, (run.run_id for run in stored))

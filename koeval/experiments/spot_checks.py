@@ -96,6 +96,7 @@ class SpotCheck:
             "attempt": 1,
             "judge_set_at": 1,
             "prices": asked_live(services, draft).prices,
+            "new_prices": {},
         }
         self._run = run.model_copy(update=today | first)
         self._askers = Askers(services, self._run)

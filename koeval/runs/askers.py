@@ -82,7 +82,7 @@ class Askers:
             wake_seconds=PROVIDERS[endpoint.provider].wake_seconds(endpoint),
             least_timeout=LEAST_TIMEOUT_SECONDS if endpoint.service else 0,
             may_act=endpoint.may_act,
-            price=run.prices.get(role),
+            price=run.price_now(role),
             cap=self.budget,
             role=role,
         )

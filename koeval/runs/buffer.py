@@ -11,6 +11,7 @@ from typing import Self
 
 from koeval.analysis.summary import summarise
 from koeval.benchmarks import task_for
+from koeval.config.prices import Price
 from koeval.errors import SettingsError
 from koeval.models.faults import Fault
 from koeval.replies import Reply, Role
@@ -66,12 +67,19 @@ class ShardBuffer:
         left = (each for each in self._transcripts if not (each.score or each.is_given_up))
         return sorted(left, key=lambda transcript: transcript.outcome == "failed")
 
-    async def record(self, transcript: Transcript, request: Request, result: Reply | Fault) -> None:
+    async def record(
+        self,
+        transcript: Transcript,
+        request: Request,
+        result: Reply | Fault,
+        price: Price | None = None,
+    ) -> None:
+        """`price` is a batch job's, which may be from before a resume."""
         key = entry_key(transcript.number, request.step)
         run, cap = self._run, request.prompt.max_tokens
         reply, retry_cap = reply_and_retry_cap(run, request.role, result, cap, request.retries)
         entry = self._unsaved[key] = StoredReply(
-            reply,
+            run.with_extra_cost(request.role, reply, price),
             request.prompt.messages if request.step else None,
             retry_cap=retry_cap,
             attempt=run.attempt if request.role == "judge" or run.caller else 0,
@@ -145,7 +153,7 @@ class ShardBuffer:
         transcript.add(step, entry)
         role = role_of(step)
         if price := self._run.prices.get(role):
-            self._cost += price.of_reply(entry.reply)
+            self._cost += price.of_reply(entry.reply) + entry.reply.extra_cost
         if role == "model":
             self._longest_reply = max(self._longest_reply, entry.reply.output_tokens or 0)
 

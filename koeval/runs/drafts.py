@@ -304,12 +304,28 @@ def _with_judge_checked(
 
 
 def prices_for(run: Run, settings: Settings) -> dict[Role, Price]:
-    """A price that the run has already stays."""
-    prices, needed = dict(run.prices), run.limits.max_cost is not None
+    """Today's, for each role that it asks. Where none is set, the run's latest stays."""
+    prices = run.prices | run.new_prices
     for role, name in run.asked_models.items():
-        endpoint = resolve(name, settings)
-        if role not in prices and (price := price_of(endpoint, settings, needed)):
-            prices[role] = price.for_batch() if run.batch else price
+        needed = run.limits.max_cost is not None and role not in prices
+        if not (price := price_of(resolve(name, settings), settings, needed)):
+            continue
+        if role in prices and price.currency != run.currency:
+            cause = say(
+                "run.other_currency",
+                "The run {run!r} counts its cost in {old}, and {model} is now priced in {new}.",
+                run=run.run_id,
+                old=run.currency,
+                model=name,
+                new=price.currency,
+            )
+            remedy = say(
+                "run.give_old_currency",
+                "Give the price in {old} in KOEVAL_PRICES, or delete the run and start again.",
+                old=run.currency,
+            )
+            raise SettingsError(cause, remedy)
+        prices[role] = price.for_batch() if run.batch else price
     if len({price.currency for price in prices.values()}) > 1:
         own, judges = prices["model"].currency, prices["judge"].currency
         cause = say(

@@ -60,7 +60,7 @@ def reply_and_retry_cap(
 
 
 def _next_cap(run: Run, role: Role, cap: int) -> int:
-    price, higher = run.prices.get(role), _GROWTH * cap
+    price, higher = run.price_now(role), _GROWTH * cap
     if run.limits.max_cost and price and price.output:
         affordable = int(_SHARE_OF_COST_CAP * run.limits.max_cost / price.of_tokens(0, 1))
         higher = min(higher, max(affordable, 2 * cap))

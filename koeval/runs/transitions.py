@@ -39,6 +39,10 @@ _JUDGE_CHANGED = say(
     "run.judge_cap_effort",
     "The judge's cap or effort was changed on a resume. Its earlier scores stand.",
 )
+_PRICE_CHANGED = say(
+    "run.price_changed",
+    "A price had changed at a resume. Each reply counts at the price that it was asked at.",
+)
 _NEW_JUDGE = say(
     "reuse.judge_changed", "The judge reports another version, so it graded every answer again."
 )
@@ -139,7 +143,7 @@ def parameter_notices(role: Role) -> list[Phrase]:
 def note_probe(run: Run, ref: RunRef, role: Role, reply: Reply) -> bool:
     if not (run.is_at(ref) and run.source):
         return False
-    paid = replace(reply, latency=None, served_model="")
+    paid = run.with_extra_cost(role, replace(reply, latency=None, served_model=""))
     count_usage(run.source.probed.setdefault(role, UsageSums()), paid)
     run.source.awaited = [each for each in run.source.awaited if each != role]
     return True
@@ -260,7 +264,9 @@ def resume(
         run.against.is_staged, run.against.stopped_after = False, None
     run.attempt += 1
     run.status, run.problem, run.finished_at, run.started_at = "queued", None, None, now()
-    run.limits, run.prices, run.caller = limits, prices, caller
+    run.limits, run.prices, run.caller = limits, prices | run.prices, caller
+    run.new_prices |= {role: each for role, each in prices.items() if each != run.price_now(role)}
+    run.notices += [_PRICE_CHANGED] if run.new_prices and _PRICE_CHANGED not in run.notices else []
     _set_judge(run, dict(judging))
     return True
 

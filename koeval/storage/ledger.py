@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, model_validator
 
+from koeval.config.prices import Price
 from koeval.replies import Role
 from koeval.storage.blobs import Blobs
 from koeval.storage.records import Problem, Run
@@ -28,6 +29,8 @@ class Job(BaseModel):
     requests: int = 0
     tokens: int = 0
     worst_cost: float = 0
+    # When it was sent. None stands for the run's first.
+    price: Price | None = None
     parameters: dict[str, object] = {}
     stage: Stage = "uploading"
     # When it reached that stage.

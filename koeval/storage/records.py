@@ -1,6 +1,7 @@
 """What is stored about a run while it goes and after it ends."""
 
 import uuid
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, Literal, Self, TypedDict
 
@@ -12,7 +13,7 @@ from koeval.config.prices import Price
 from koeval.config.suites import Suite
 from koeval.errors import KoevalError
 from koeval.phrases import Phrase, say
-from koeval.replies import Role
+from koeval.replies import Reply, Role
 from koeval.scores import Accuracy, Outcome
 from koeval.storage.decisions import Against
 from koeval.storage.formats import by_role
@@ -109,7 +110,10 @@ class Run(BaseModel):
     default_caps: list[Role] = Field(default_factory=list)
     # The attempt from which the judge has had its present cap and effort.
     judge_set_at: int = 1
+    # The first that each role had. Its replies' `extra_cost` is reckoned from there.
     prices: dict[Role, Price] = Field(default_factory=dict)
+    # The latest, where a resume has found another.
+    new_prices: dict[Role, Price] = Field(default_factory=dict)
     # The benchmark's own, which every report and ranking repeats.
     caveat: Phrase | None = None
     notices: list[Phrase] = Field(default_factory=list)
@@ -167,6 +171,16 @@ class Run(BaseModel):
     def currency(self) -> str | None:
         """All of its prices are in one."""
         return next((price.currency for price in self.prices.values()), None)
+
+    def price_now(self, role: Role) -> Price | None:
+        return self.new_prices.get(role) or self.prices.get(role)
+
+    def with_extra_cost(self, role: Role, reply: Reply, price: Price | None = None) -> Reply:
+        """`price` is the one that it was asked at, if that was in an earlier attempt."""
+        first, price = self.prices.get(role), price or self.price_now(role)
+        if not (first and price) or price == first:
+            return reply
+        return replace(reply, extra_cost=price.of_reply(reply) - first.of_reply(reply))
 
     def came_by(self, *kinds: SourceKind) -> RunSource | None:
         return self.source and self.source.find(*kinds)

@@ -114,6 +114,7 @@ class UsageSums:
     output_tokens: int = 0
     reasoning_tokens: int = 0
     estimated_replies: int = 0
+    extra_cost: float = 0
     latencies: list[float] = field(default_factory=list)
     served_models: Counter[str] = field(default_factory=Counter)
 

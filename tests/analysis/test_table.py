@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import os
 import shutil
 import subprocess
@@ -21,6 +22,7 @@ from koeval.replies import Reply
 from koeval.reports.pages import render
 from koeval.reports.table_files import table_csv, table_latex
 from koeval.scores import SHARE, Metric, NamedScore
+from koeval.storage.sources import Reused, RunSource
 from koeval.tasks.base import Scorer
 from tests.support.made_up_runs import answered, cases, contender, first, number_of
 
@@ -80,8 +82,59 @@ def test_runs_that_are_not_comparable_have_columns_of_their_own(apart):
 def test_the_newest_run_counts_and_an_older_one_beats_nobody():
     table = leaderboard(run("new", 50, model="m"), run("old", 99, model="m"), run("n", 52)).table
     assert marks(table) == {"n": ["best"], "m": ["tied"]}
-    [cell] = table.rows[1].cells
+    [cell] = table.rows[0].cells
     assert (cell.run_id, notes(table, cell)) == ("new", "The newest of 2 runs: m (new).")
+
+
+def test_repeats_add_columns_and_take_no_cell():
+    def tried(name, model, right, repeats, temperature):
+        protocol = {"repeats": repeats, "parameters": {"temperature": temperature}}
+        tries = itertools.count()
+
+        def reply(question):
+            return f"답{number_of(question)}" if next(tries) % 5 < right else "모름"
+
+        return answered(name, cases(20), reply, protocol, model=model)
+
+    runs = tried("pk", "m", 2, 5, 0), tried("once", "m", 3, 1, 0), tried("hot", "n", 5, 5, 0.7)
+    table = leaderboard(*runs).table
+    assert [c.name for c in table.columns] == ["quiz", "quiz pass@5", "quiz pass^5"]
+    assert {r.label: [c and round(c.value, 9) for c in r.cells] for r in table.rows} == {
+        "m": [0.6, None, None],
+        "m (repeats=5)": [0.4, 1, 0],
+        "n (temperature=0.7)": [1, 1, 1],
+    }
+    assert marks(table)["n (temperature=0.7)"] == ["best", None, "best"]
+    assert "say little" in notes(table, table.rows[1].cells[1])
+    assert ["say little" in str(each.report.notices) for each in runs] == [True, False, False]
+    assert len(leaderboard(runs[0]).table.columns) == 3
+
+
+@pytest.mark.parametrize("scores", [(90, 50, 10), (10, 90, 50)])
+def test_rows_go_by_model_and_effort_whatever_they_score(scores):
+    rows = ("a", "high"), ("b", "low"), ("a", "low")
+    runs = [
+        run(model + effort, right, model=model, sent={"reasoning_effort": effort})
+        for (model, effort), right in zip(rows, scores, strict=True)
+    ]
+    labels = [row.label for row in leaderboard(*runs).table.rows]
+    assert labels == ["a (effort=low)", "a (effort=high)", "b (effort=low)"]
+
+
+def test_a_column_of_zeros_has_no_best():
+    assert marks(leaderboard(run("a", 0), run("b", 0)).table) == {"a": [None], "b": [None]}
+
+
+def test_a_heading_has_the_sets_version_and_no_footnote_tells_of_reuse():
+    one, other = (run(name, protocol={"set_version": n}) for n, name in enumerate("ab", 2))
+    reused = Reused.model_construct(
+        run_id="r", answers=19, since=one.run.created_at, asked=1, rekeyed=0, assumed=[]
+    )
+    one.run.source = RunSource(kind="reuse", reused=reused)
+    ranked = leaderboard(one)
+    assert "19 answers are reused" in str(ranked.boards[0].notices)
+    assert ranked.table.columns[0].name == "quiz@2" and "reused" not in str(ranked.table.notes)
+    assert leaderboard(one, other).table.columns[0].name == "quiz@2/3"
 
 
 def test_other_settings_and_lost_replies_are_footnoted():

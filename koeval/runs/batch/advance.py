@@ -75,9 +75,12 @@ class Planner:
     def _add_all(self, shard: int, missing: list[tuple[Transcript, Request]]) -> None:
         context = self._context
         role = (self._job or missing[0][1]).role
-        service, price = context.service(role), context.run.prices.get(role)
+        service, price = context.service(role), context.run.price_now(role)
         job = self._job or Job(
-            role=role, host=context.host(role), parameters=context.run.protocol.parameters_of(role)
+            role=role,
+            host=context.host(role),
+            parameters=context.run.protocol.parameters_of(role),
+            price=price,
         )
         for transcript, request in missing:
             if request.role != role:

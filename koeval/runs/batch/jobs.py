@@ -69,7 +69,10 @@ class JobDriver:
             job.result_ids = await self._service.files_named(job.name)
             await self._reach("done")
         if job.stage == "uploaded":
-            await (self._reach("done") if cancelling else self._create())
+            # Its room under the cap was reserved at its price, so at another it is planned anew.
+            run = self._context.run
+            is_repriced = (job.price or run.prices.get(job.role)) != run.price_now(job.role)
+            await (self._reach("done") if cancelling or is_repriced else self._create())
         elif job.stage == "creating":
             await self._find()
         if job.stage == "submitted":

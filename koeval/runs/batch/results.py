@@ -70,7 +70,7 @@ class _Collector:
         results = await asyncio.to_thread(self._results, shard, buffer)
         # Marked as begun before any reply is stored, so that none is overlooked later.
         await buffer.save()
-        is_further = False
+        is_further, price = False, job.price or context.run.prices.get(job.role)
         for transcript, request, result in results:
             if isinstance(result, Fault) and await self._adapt(result):
                 is_further = True
@@ -78,13 +78,9 @@ class _Collector:
             if isinstance(result, Fault) and await self._blames_the_run(result):
                 context.begin_no_more(context.problem(result, job.role))
                 continue
-            if (
-                isinstance(result, Fault)
-                and result.billed
-                and (price := context.run.prices.get(job.role))
-            ):
+            if isinstance(result, Fault) and result.billed and price:
                 self.lost_cost += price.worst_case(request.prompt, job.parameters)
-            await buffer.record(transcript, request, result)
+            await buffer.record(transcript, request, result, price)
             is_further |= transcript.entries[request.step].reply.ending != "failed"
         await buffer.save()
         await buffer.save_results()

@@ -34,7 +34,8 @@ def corrected(responses):
     """Without what is not stored, but worked out by a test that differs from that release's."""
     standings = {"rank_range", "leaders", "within_margin", "questions_needed", "recommendation"}
     standings |= {"held_back_by", "reasons", "label"}
-    responses["leaderboard"] = without(standings, responses["leaderboard"])
+    # The table only lays out the boards' figures, and its order and headings have changed.
+    responses["leaderboard"] = without({*standings, "table"}, responses["leaderboard"])
     for board in responses["leaderboard"]["boards"]:
         if board["cheapest"] == "plain":
             # 22 questions cannot show that a run is within 2 points of the best.

@@ -218,3 +218,54 @@ def test_each_check_of_a_monitor_has_the_whole_cap(app, endpoint):
         app.wait(app.http.post("monitors/m/check").json()["running"]["run_id"])
         assert app.http.post("monitors/m/conclude").is_success
         assert endpoint.bill == bill
+
+
+def priced(start_app, **changes):
+    prices = dict.fromkeys(PRICES, PRICE | changes) if changes else {}
+    return start_app(**SETTINGS | {"KOEVAL_PRICES": json.dumps(prices)})
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_resume_asks_and_counts_at_the_price_of_its_day(app, start_app, endpoint, batch):
+    [first] = run(app, models=["openai:a"], max_tokens=100, max_cost=0.25, batch=batch)
+    run_id = first["run_id"]
+
+    def resumed(app, cap):
+        report = app.resume(run_id, max_cost=cap)
+        assert app.http.get(f"runs/{run_id}").json()["cost"] == report["usage"]["cost"]
+        assert "price had changed" in str(report["notices"])
+        return endpoint.tokens // 100, round(report["usage"]["cost"], 9)
+
+    assert resumed(priced(start_app, output=10_000), 2.5) == (4, 2.2)
+    # With the price removed, the latest stays.
+    assert resumed(priced(start_app), 3.5) == (5, 3.2)
+    refusal = priced(start_app, currency="KRW").http.post(f"runs/{run_id}/resume", json={})
+    assert "now priced in KRW" in refusal.text
+    app = priced(start_app, output=100)
+    assert resumed(app, 3.235) == (8, 3.23)
+    assert resumed(app, 4) == (10, 3.25)
+
+    rescored = app.http.post(f"runs/{run_id}/rescore", json={"run_id": "again"})
+    assert rescored.is_success and app.wait("again")["cost"] == pytest.approx(3.25)
+    kept = app.run("sample", "openai:a", limit=10, max_tokens=100, reuse=run_id)
+    assert kept["usage"]["cost"] == pytest.approx((endpoint.tokens // 100 - 10) * 0.01)
+    assert kept["kept_usage"]["cost"] == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize(
+    ("call", "status", "bill"), [("GET batches/*", 401, (500, 1.4)), ("GET files/*", 503, (100, 1))]
+)
+def test_only_a_job_that_was_sent_keeps_its_price(app, start_app, endpoint, call, status, bill):
+    endpoint.before = lambda name: error(status) if name == call else None
+    [first] = run(app, models=["openai:a"], max_tokens=100, max_cost=0.45, batch=True)
+    assert not endpoint.tokens
+    endpoint.before = lambda name: None
+    report = priced(start_app, output=10_000).resume(first["run_id"], max_cost=1.5)
+    assert (endpoint.tokens, report["usage"]["cost"]) == pytest.approx(bill)
+
+
+def test_an_experiments_total_holds_when_the_price_has_risen(app, start_app, endpoint):
+    experiment(app, max_cost=0.45)
+    reports = experiment(priced(start_app, output=10_000), max_cost=3.5)
+    assert endpoint.tokens == 700
+    assert sum(each["cost"] for each in reports) == pytest.approx(3.4)

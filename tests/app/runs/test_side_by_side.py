@@ -190,3 +190,16 @@ def test_a_private_set_gives_only_figures_and_logs_need_no_grades(app):
 def test_the_judge_can_be_asked_by_batch(app, endpoint):
     assert judge(app, "old", "new", batch=True)["preference"]["wins"] == 29
     assert list(endpoint.billed.values()) == [1] * 58
+
+
+def test_the_judging_goes_on_at_the_price_of_its_day(app, start_app, endpoint):
+    def paid(app, cap):
+        body = {"base": "old", "candidate": "new", "judge": JUDGE, "max_cost": cap}
+        started = app.http.post("compare", json=body | {"judge_max_tokens": 10}).json()
+        return app.wait(started["run_id"])["cost"], len(endpoint.calls)
+
+    before, asked = paid(app, 0.04)
+    dearer = start_app(KOEVAL_PRICES=json.dumps({"judge": {"input": 100, "output": 100}}))
+    cost, in_all = paid(dearer, 0.5)
+    assert 0 < asked < in_all < 58
+    assert cost == pytest.approx(before + (in_all - asked) * 102e-4) and cost <= 0.5
