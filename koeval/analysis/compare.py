@@ -296,6 +296,7 @@ def _side(side: ScoredRun, other: ScoredRun, accuracy: float) -> Side:
     return Side(
         **side.run.model_dump(include={"run_id", "model", "status"}),
         imported=side.run.imported,
+        set_version=side.run.protocol.set_version,
         label=names_of([side.run, other.run])[0],
         accuracy=accuracy,
         accuracy_answered=side.report.accuracy_answered,

@@ -8,6 +8,7 @@ import numpy as np
 
 from koeval.analysis.case_grid import Grid, Mask
 from koeval.analysis.paired import Sample, Vector
+from koeval.analysis.report import OWN_JUDGE, Report
 from koeval.analysis.schemas import (
     CategoryPreference,
     Disclosure,
@@ -21,7 +22,7 @@ from koeval.analysis.scored_run import ScoredRun
 from koeval.phrases import Phrase, joined, say
 from koeval.questions import Question
 from koeval.replies import Reply, message_text, with_calls
-from koeval.scores import UNUSABLE_JUDGE, Answer, goes_by_position
+from koeval.scores import ACCURACY, UNUSABLE_JUDGE, WIN_RATE, Answer, goes_by_position
 from koeval.storage.decisions import Reason
 from koeval.storage.records import Run
 from koeval.storage.scorecard import Scorecard, by_question
@@ -48,6 +49,8 @@ class _Tally:
         self.sums: dict[str, float] = defaultdict(float)
         self.pairs: list[JudgedPair] = []
         self.judge_versions: set[str] = set()
+        # The questions that the judge has yet to answer.
+        self.waiting = 0
         self._rows: list[list[float]] = []
         self.grid = Grid([Scorecard.unanswered(self._passing(answers))])
         columns = np.array(self._rows, np.float64).T
@@ -61,6 +64,7 @@ class _Tally:
         for group in by_question(answers):
             for name, amount in self._scorer.sums(group).items():
                 self.sums[name] += amount
+            self.waiting += any(a.outcome == "failed" and not a.score.unscored for a in group)
             scores = [score for each in group if (score := self._score(each)) is not None]
             sides = list(zip(*map(self._replies, group), strict=True))
             lost = [any(is_lost(r) and not _is_capped_or_refused(r) for r in s) for s in sides]
@@ -114,10 +118,12 @@ class _Tally:
         least = self.scores * (1 - self.unknown)
         low = self.sample(least, among).low()
         high = self.sample(least + self.unknown, among).high()
+        # Pairs that need no judge are scored first, and are no fair sample of the rest.
+        is_skewed = self.waiting or (self.unknown.any() and not self.sums["judged"])
         return WinRate(
             questions=int(among.sum()),
             unscored=int((among & ~known).sum()),
-            win_rate=(1 + self.sample(self.scores, known).mean) / 2,
+            win_rate=None if is_skewed else (1 + self.sample(self.scores, known).mean) / 2,
             ci95=((1 + low) / 2, (1 + high) / 2),
         )
 
@@ -143,10 +149,11 @@ def _text(question: Question, replies: Sequence[Reply]) -> str:
 
 
 def preference(
-    run: Run, answers: Iterable[Answer], old: ScoredRun, new: ScoredRun, shown: Disclosure
+    run: Run, answers: Iterable[Answer], shown: Disclosure, *sides: ScoredRun
 ) -> Preference:
-    assert run.source and run.protocol.judge
-    tally = _Tally(run, run.source.uid != new.run.uid, answers)
+    """`sides` are the base and the candidate. Without them, it is as the run was started."""
+    assert run.source and run.source.other and run.protocol.judge
+    tally = _Tally(run, bool(sides) and run.source.uid != sides[1].run.uid, answers)
     sums, everything = tally.sums, np.ones_like(tally.known)
     overall = tally.rate(everything) or WinRate(
         questions=len(everything), unscored=len(everything), win_rate=None, ci95=(0, 1)
@@ -158,12 +165,16 @@ def preference(
     )
     winner, on_whole = _winner(overall), _winner(whole) if whole else None
     preferred = winner if is_usable and winner == on_whole else None
-    names = {"base": old.run.name, "candidate": new.run.name}
-    if old.run.name == new.run.name:
-        names = {"base": old.run.run_id, "candidate": new.run.run_id}
+    names = [side.run.name for side in sides]
+    if len(set(names)) < 2:
+        names = [s.run.run_id for s in sides] or [run.source.other.run_id, run.source.run_id]
+    name = names[_SIDES.index(preferred)] if preferred else None
+    summary = _summary(run, is_usable, name, bool(winner or on_whole))
+    if tally.waiting:
+        summary = joined([_unfinished(run, tally), summary if name or not is_usable else None])
     scores, judged = tally.scores[tally.known], round(sums["judged"])
     is_enough = judged >= max(shown.smallest_group, 1)
-    warnings = [length_warning(sums), _own_judge(run, tally, old, new)]
+    warnings = [length_warning(sums), _own_judge(run, tally, *sides)]
     warnings += _gaps(tally, whole, shown) + _coverage(tally)
     return Preference(
         **dict(overall),
@@ -172,7 +183,7 @@ def preference(
         cost=run.cost,
         currency=run.currency,
         preferred=preferred,
-        summary=_summary(run, is_usable, names.get(preferred or ""), bool(winner or on_whole)),
+        summary=summary,
         judge_is_usable=is_usable,
         wins=int((scores > 0.5).sum()),
         ties=int((scores == 0.5).sum()),
@@ -185,6 +196,38 @@ def preference(
         objection=_objection(run, tally, is_usable, {winner, on_whole}),
         pairs=tally.pairs if shown.by_question else None,
     )
+
+
+def put_in_report(report: Report, found: Preference) -> None:
+    """So that the run of the verdicts has no figures but the comparison's."""
+    report.preference = found.model_copy(update={"pairs": None, "cost": report.total_cost})
+    report.preference.warnings += [each for each in report.warnings if each == OWN_JUDGE]
+    report.accuracy, report.ci95 = found.win_rate, None if found.win_rate is None else found.ci95
+    report.macro_accuracy = report.metrics = None
+    if found.win_rate is None:
+        report.accuracy_answered = None
+    main = report.scores[ACCURACY].model_copy(update={"mean": report.accuracy, "ci95": report.ci95})
+    report.scores = {ACCURACY: main, WIN_RATE: main}
+    rates = {each.name: each for each in found.categories}
+    report.categories = [
+        each.model_copy(update={"accuracy": rate.win_rate, "ci95": rate.ci95})
+        for each in report.categories
+        if (rate := rates.get(each.name))
+    ]
+    report.supercategories, report.breakdowns = [], {}
+
+
+def _unfinished(run: Run, tally: _Tally) -> Phrase:
+    lead = say(
+        "side.unfinished",
+        "The judging is not finished, so there is no win rate: {count:,} of {total:,} questions "
+        "lack a verdict.",
+        count=(tally.unknown > 0).sum(),
+        total=len(tally.unknown),
+    )
+    resume = say("side.resume", "Resume {run} to finish it.", run=run.run_id)
+    problem = (run.problem.cause, run.problem.remedy or None) if run.problem else ()
+    return joined([lead, *problem, resume])
 
 
 def _winner(rate: WinRate) -> Preferred | None:
@@ -233,7 +276,11 @@ def _by_category(tally: _Tally, fewest: int) -> list[CategoryPreference]:
     ):
         return []
     rates = {name: tally.rate(mask) for name, mask in masks.items()}
-    return [CategoryPreference(name=name, **dict(rate)) for name, rate in rates.items() if rate]
+    return [
+        CategoryPreference(name=name, **dict(rate))
+        for name, rate in rates.items()
+        if rate and rate.win_rate is not None
+    ]
 
 
 def _own_judge(run: Run, tally: _Tally, *sides: ScoredRun) -> Phrase | None:

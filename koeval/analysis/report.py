@@ -16,6 +16,7 @@ from koeval.analysis.accuracy import (
 )
 from koeval.analysis.decisions import ReportedDecision, decision_notices, reported_decision
 from koeval.analysis.losses import Losses, losses_notices, losses_of, nothing_found
+from koeval.analysis.schemas import Preference
 from koeval.analysis.unscored import scorer_warnings, unjudged_warning, unscored_warning
 from koeval.analysis.usage import Usage, count_cut_prompts, total_usage
 from koeval.config.names import NEAR_ZERO, name_of, variant_of
@@ -46,7 +47,7 @@ _BASELINE_JUDGE = say(
     "report.judge_baseline",
     "The judge is a baseline, which reads nothing, so its scores mean nothing.",
 )
-_OWN_JUDGE = say(
+OWN_JUDGE = say(
     "report.model_judged_own",
     "The model judged its own answers, which tends to flatter it. Use another judge.",
 )
@@ -56,7 +57,7 @@ ALIKE_TRIES = say(
     "at the temperature that you will use.",
 )
 # Comparisons and rankings repeat these.
-JUDGE_WARNINGS = (_BASELINE_JUDGE, _OWN_JUDGE, UNUSABLE_JUDGE)
+JUDGE_WARNINGS = (_BASELINE_JUDGE, OWN_JUDGE, UNUSABLE_JUDGE)
 
 
 class Report(BaseModel):
@@ -104,6 +105,8 @@ class Report(BaseModel):
     stability: Stability | None
     # Where the run has the score `retrieved`.
     losses: Losses | None = None
+    # Of the run that holds a side by side's verdicts, without the pairs.
+    preference: Preference | None = None
     protocol: Protocol
     # The versions that the endpoint reported, with the number of replies from each.
     served_models: dict[str, int]
@@ -125,17 +128,22 @@ class Report(BaseModel):
 
     @property
     def name(self) -> str:
+        if self.protocol.is_side_by_side and self.label:
+            return self.label
         return name_of(self.model, self.label, variant_of(self.protocol))
 
     def __repr__(self) -> str:
         figure = f"{display.percent(self.accuracy, 2)} ({display.interval(self.ci95)})"
-        return f"<koeval.Report {self._title()}, accuracy {figure}>"
+        name = "win rate" if self.preference else "accuracy"
+        return f"<koeval.Report {self._title()}, {name} {figure}>"
 
     def _title(self) -> str:
         benchmark = display.versioned(self.benchmark, self.protocol.set_version)
         return f"{self.run_id}: {self.name} on {benchmark}, {self.status}"
 
     def _repr_html_(self) -> str:
+        if self.preference:
+            return notebook_html(self._title(), [[]], self.notices) + self.preference._repr_html_()
         figures = [
             *((name, s.mean, s.ci95, s.metric, s.questions) for name, s in self.scores.items()),
             *((f"· {c.name}", c.accuracy, c.ci95, SHARE, c.counts.total) for c in self.categories),
@@ -197,7 +205,7 @@ def build_report(run: Run, summary: Summary) -> Report:
         usage=usage["model"],
         judge_usage=usage.get("judge"),
         kept_usage=kept_sums and total_usage(kept_sums, run.prices.get("model")),
-        notices=_notices(run, findings.notices),
+        notices=_notices(run, [] if run.protocol.is_side_by_side else findings.notices),
         warnings=[
             *run.data_warnings,
             *findings.warnings,
@@ -350,7 +358,7 @@ def _judge_warnings(run: Run, summary: Summary) -> list[Phrase]:
     same_name = judge.partition(":")[2].casefold() == run.model.partition(":")[2].casefold()
     own, judges = (summary.usage[role].served_models.keys() for role in ("model", "judge"))
     if same_name or own & judges:
-        return [_OWN_JUDGE]
+        return [OWN_JUDGE]
     return []
 
 

@@ -80,6 +80,7 @@ class Side(DeferredModel):
     model: str
     # Its model, and what sets it apart from the other side.
     label: str = ""
+    set_version: int | None = None
     status: str
     imported: bool
     # On the paired questions.
@@ -168,6 +169,36 @@ class Preference(WinRate):
     # The first 1,000. Null for a private set.
     pairs: list[JudgedPair] | None
 
+    @property
+    def headline(self) -> str:
+        return f"Side by side, by {self.judge}. {self.summary}"
+
+    @property
+    def table(self) -> list[list[str]]:
+        """A header, the categories, and all questions."""
+        rows = [
+            [name, f"{r.questions:,}", display.percent(r.win_rate), display.interval(r.ci95)]
+            for name, r in (*((each.name, each) for each in self.categories), ("All", self))
+        ]
+        return [["Category", "Questions", "Candidate's win rate", "95% CI"], *rows]
+
+    @property
+    def tally(self) -> str:
+        return say(
+            "side.tally",
+            "Wins: {wins:,}. Ties: {ties:,}. Losses: {losses:,}. The two orders name opposite "
+            "winners on {share} of the judged questions.",
+            wins=self.wins,
+            ties=self.ties,
+            losses=self.losses,
+            share=display.percent(self.orders_disagree),
+        )
+
+    def _repr_html_(self) -> str:
+        if self.win_rate is None:
+            return notebook_html(self.headline, [[]], self.warnings)
+        return notebook_html(self.headline, self.table, [self.tally, *self.warnings])
+
 
 class Comparison(Paired):
     benchmark: str
@@ -189,12 +220,22 @@ class Comparison(Paired):
     # With a judge.
     preference: Preference | None = None
 
+    @property
+    def versioned_benchmark(self) -> str:
+        """Such as faq@2, or faq@1 → faq@2."""
+        sides = self.base, self.candidate
+        return " → ".join({display.versioned(self.benchmark, s.set_version): 0 for s in sides})
+
     def __repr__(self) -> str:
-        return f"<koeval.Comparison {self._summary()}>"
+        judged = ""
+        if found := self.preference:
+            rate = f"win rate {display.percent(found.win_rate)} ({display.interval(found.ci95)})"
+            judged = f"; by {found.judge}, {'no win rate' if found.win_rate is None else rate}"
+        return f"<koeval.Comparison {self._summary()}{judged}>"
 
     def _summary(self) -> str:
         return (
-            f"{self.benchmark}, {self.candidate.label} against {self.base.label}: "
+            f"{self.versioned_benchmark}, {self.candidate.label} against {self.base.label}: "
             f"{self.verdict.replace('_', ' ')}, {display.points(self.difference)} points "
             f"({display.span(self.ci95)})"
         )
@@ -215,7 +256,8 @@ class Comparison(Paired):
         notes: list[str] = [*([self.gate.headline] if self.gate else []), *reasons, *self.notes]
         if differing := ", ".join(each.name for each in self.protocol_differences):
             notes.append(say("compare.differ", "The protocols differ in {s}.", s=differing))
-        return notebook_html(self._summary(), [header, *rows], notes)
+        judged = self.preference._repr_html_() if self.preference else ""
+        return judged + notebook_html(self._summary(), [header, *rows], notes)
 
 
 class Entry(DeferredModel):

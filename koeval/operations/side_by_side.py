@@ -1,6 +1,8 @@
 """Starts the judging of two runs side by side, and reads its verdicts."""
 
 import asyncio
+from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain
 
 from koeval.analysis.schemas import Preference
@@ -12,12 +14,16 @@ from koeval.questions import QuestionSet
 from koeval.reports import privacy
 from koeval.reports.status import Estimate
 from koeval.runs import control
+from koeval.runs.derived import taken_over
 from koeval.runs.estimate import estimate_of
 from koeval.runs.request import ResumeRequest, SideBySideRequest
 from koeval.runs.services import Services
 from koeval.runs.side_by_side import draft_side_by_side, paired_items
+from koeval.scores import Answer
+from koeval.storage.entries import Item
 from koeval.storage.limits import Limits
 from koeval.storage.records import STATUS_WORDS, Run
+from koeval.tasks.pairwise import read_verdict
 
 
 async def start(
@@ -42,13 +48,20 @@ async def estimate(services: Services, draft: Run) -> Estimate:
         await services.store.runs.get(draft.run_id),
     )
     first = await asyncio.to_thread(next, groups)
-    is_paid = existing and existing.status == "completed"
-    items = () if is_paid else chain(first, chain.from_iterable(groups))
+    items: Iterable[Item] = chain(first, chain.from_iterable(groups))
+    if existing and existing.results:
+        answers = await services.store.results.answers(existing)
+        items = () if existing.status == "completed" else (_as_paid(a, existing) for a in answers)
     loaded = QuestionSet([first[0].question], private=draft.private)
     found = await asyncio.to_thread(estimate_of, draft, loaded, items, 1)
     prompts = task_for(draft.protocol).judge_prompts(first[0].question, first[0].given)
     shown = prompts[0].messages if prompts and found.first_prompt else None
     return found.model_copy(update={"cost": found.judge_cost, "first_prompt": shown})
+
+
+def _as_paid(answer: Answer, run: Run) -> Item:
+    readable = tuple(turn for turn in answer.verdicts if read_verdict(turn.reply))
+    return taken_over(0, replace(answer, verdicts=readable), run)
 
 
 async def read_preference(
@@ -84,4 +97,4 @@ async def read_preference(
             cause, say("gate.wait", "Wait for it to end.") if run.active else remedy
         )
     answers, shown = await services.store.results.answers(run), privacy.disclosure(old.run, new.run)
-    return await asyncio.to_thread(preference, run, answers, old, new, shown)
+    return await asyncio.to_thread(preference, run, answers, shown, old, new)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import IO, NamedTuple
 
 from koeval.analysis.report import Report, build_report
+from koeval.analysis.schemas import JudgedPair
 from koeval.benchmarks import scorer_for
 from koeval.phrases import STORED
 from koeval.reports import privacy
@@ -71,6 +72,7 @@ def _write(
     with_pages = privacy.shows_answers(run) and not run.imported
     spreadsheet, browser = AnswersCsv(csv_file, run), Browser()
     card, scorer = Scorecard(version=VERSION), scorer_for(run.protocol)
+    answers = list(answers) if run.protocol.is_side_by_side else answers
     for group in by_question(answers):
         results.add(group)
         card.add(group, scorer)
@@ -78,10 +80,18 @@ def _write(
             spreadsheet.add(answer)
             browser.add_answer(answer)
     report = summary if isinstance(summary, Report) else build_report(run, summary)
+    pairs = None
+    if run.protocol.is_side_by_side and run.source and run.source.other:
+        # NumPy is slow to import, which a cold start should not pay.
+        from koeval.analysis.preference import preference, put_in_report
+
+        found = preference(run, answers, privacy.disclosure_of(run))
+        put_in_report(report, found)
+        pairs = found.pairs
     report = privacy.stored_report(report)
     files: dict[str, bytes | IO[bytes]] = {"json": _json(report)}
     if with_pages:
-        files |= {**_pages(report, browser), "csv": csv_file}
+        files |= {**_pages(report, browser, pairs), "csv": csv_file}
     return card, report, files
 
 
@@ -89,8 +99,10 @@ def _json(report: Report) -> bytes:
     return report.model_dump_json(indent=2, context=STORED).encode()
 
 
-def _pages(report: Report, browser: Browser | None) -> dict[str, bytes]:
+def _pages(
+    report: Report, browser: Browser | None, pairs: list[JudgedPair] | None = None
+) -> dict[str, bytes]:
     return {
-        kind: render(f"run.{kind}", report=report, browser=browser).encode()
+        kind: render(f"run.{kind}", report=report, browser=browser, judged_pairs=pairs).encode()
         for kind in ("md", "html")
     }

@@ -55,24 +55,16 @@ def draft_side_by_side(
     digest = hashlib.sha256(repr(identity).encode()).hexdigest()
     notice = say(
         "side.notice",
-        "This run holds the verdicts of `koeval compare {base} {candidate} --judge {judge}`, "
-        "which shows the answers side by side. It is on no leaderboard.",
+        "This run holds the verdicts on the candidate {candidate} beside the base {base}. It is on "
+        "no leaderboard.",
         base=base.run_id,
         candidate=candidate.run_id,
-        judge=judge,
-    ).in_console(
-        say(
-            "side.notice_console",
-            "This run holds the verdicts on {candidate} beside {base}. It is on no leaderboard.",
-            base=base.run_id,
-            candidate=candidate.run_id,
-        )
     )
     draft = Run(
         **candidate.model_dump(include={"benchmark", "model", "private"}),
         run_id=f"side-by-side-{digest[:12]}",
         request_hash=digest,
-        label=f"{candidate.name} / {base.name}",
+        label=f"{base.name} → {candidate.name}",
         protocol=protocol,
         limits=request.limits(),
         default_caps=default_caps(request, protocol),

@@ -32,7 +32,8 @@ async def status_of(services: Services, run: Run, api_url: str) -> RunStatus:
         status_url=url,
         report_url=f"{url}/report" if reported else None,
     )
-    if run.lacks_accuracy:
+    # A report with no win rate leaves the widest interval in the run's record.
+    if run.lacks_accuracy or (run.protocol.is_side_by_side and status.ci95 == (0, 1)):
         status.accuracy = status.ci95 = None
     if run.came_by("log") and not run.protocol.judge:
         status.answered = counts.total

@@ -202,6 +202,8 @@ class Run(BaseModel):
 
     @property
     def name(self) -> str:
+        if self.protocol.is_side_by_side and self.label:
+            return self.label
         return name_of(self.model, self.label, variant_of(self.protocol))
 
     @property

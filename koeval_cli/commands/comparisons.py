@@ -21,7 +21,7 @@ from koeval.text.display import (
     score_change,
     span,
 )
-from koeval_cli.commands.reports import exit_status, explain
+from koeval_cli.commands.reports import exit_status, explain, show_preference
 from koeval_cli.commands.runs import show_estimates
 from koeval_cli.flags import AsJson, Format, RunId, given_options
 from koeval_cli.gates import GATE_EXIT, GateFiles, Junit, Markdown
@@ -30,7 +30,7 @@ from koeval_cli.terminal import show, show_bytes, show_sent, show_table
 
 if TYPE_CHECKING:
     from koeval import Agreement
-    from koeval.analysis.schemas import Comparison, Paired, Preference
+    from koeval.analysis.schemas import Comparison, Paired
 
 
 def compare(
@@ -107,7 +107,7 @@ def agreement(
 def _show_comparison(comparison: "Comparison") -> None:
     base, candidate = comparison.base, comparison.candidate
     old, new = (side.label or side.model for side in (base, candidate))
-    show(f"{comparison.benchmark}: {new} against {old}", style="bold")
+    show(f"{comparison.versioned_benchmark}: {new} against {old}", style="bold")
 
     def row(name: str, test: "Paired", before: float, after: float, p_value: float) -> list[object]:
         scores = [percent(before), percent(after), points(test.difference), span(test.ci95)]
@@ -163,28 +163,11 @@ def _show_comparison(comparison: "Comparison") -> None:
     for note in comparison.notes:
         show(note)
     if comparison.preference:
-        _show_preference(comparison.preference)
+        show_preference(comparison.preference)
     if gate := comparison.gate:
         show(gate.headline, style="bold")
         for reason in gate.reasons[1:]:
             show(reason.text)
-
-
-def _show_preference(found: "Preference") -> None:
-    show(f"\nSide by side, by {found.judge}. {found.summary}", style="bold")
-    rows = [
-        [getattr(each, "name", "All"), each.questions, percent(each.win_rate), interval(each.ci95)]
-        for each in (*found.categories, found)
-    ]
-    show_table(["Category", "Questions", "Candidate's win rate", "95% CI"], rows[:-1], rows[-1:])
-    show(
-        f"Wins: {found.wins:,}. Ties: {found.ties:,}. Losses: {found.losses:,}. The two orders "
-        f"name opposite winners on {percent(found.orders_disagree)} of the judged questions."
-    )
-    for warning in found.warnings:
-        show(f"Warning: {warning}")
-    if found.pairs:
-        show("--format html shows each pair of answers, with the judge's reasons.")
 
 
 def _show_agreement(found: "Agreement") -> None:

@@ -25,6 +25,7 @@ from koeval_cli.terminal import show, show_bytes, show_sent, show_table
 
 if TYPE_CHECKING:
     from koeval import Report, RunStatus
+    from koeval.analysis.schemas import Preference
     from koeval.scores import GroupScore
     from koeval.storage.records import Problem
 
@@ -91,6 +92,18 @@ def explain(status: "RunStatus", problem: "Problem") -> str:
     return "\n".join(filter(None, lines))
 
 
+def show_preference(found: "Preference") -> None:
+    show(f"\n{found.headline}", style="bold")
+    if found.win_rate is not None:
+        header, *rows = found.table
+        show_table(header, rows[:-1], rows[-1:])
+        show(found.tally)
+    for warning in found.warnings:
+        show(f"Warning: {warning}")
+    if found.pairs:
+        show("--format html shows each pair of answers, with the judge's reasons.")
+
+
 def _show_report(report: "Report") -> None:
     others = [name for name in _OTHER_OUTCOMES if getattr(report.counts, name)]
 
@@ -103,7 +116,9 @@ def _show_report(report: "Report") -> None:
         f"\n{versioned(report.benchmark, report.protocol.set_version)}  {name}  ({report.run_id})",
         style="bold",
     )
-    if report.accuracy is not None:
+    if report.preference:
+        show_preference(report.preference)
+    elif report.accuracy is not None:
         show_table(
             ["Category", "Accuracy", "95% CI", "Correct", "Total", *map(str.title, others)],
             [row(group.name, group) for group in report.categories],
@@ -119,7 +134,7 @@ def _show_report(report: "Report") -> None:
             f"Mean of the categories: {percent(report.macro_accuracy)}. "
             f"All questions but the filtered and failed: {percent(report.accuracy_answered)}."
         )
-    if len(report.scores) > 1:
+    if len(report.scores) > 1 and not report.preference:
         rows = (
             [name, score(own.mean, own.metric), score_interval(own.ci95, own.metric)]
             for name, own in report.scores.items()

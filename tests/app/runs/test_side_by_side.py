@@ -88,6 +88,19 @@ def test_verdicts_are_paid_for_once_and_a_loss_fails_the_gate(app, client, endpo
     capped = client("compare", "old", "new", "--judge", JUDGE, "--max-cost", 0.08, status=1)
     assert "koeval resume side-by-side-" in capped.stderr
     assert 0 < len(endpoint.calls) < 58, capped.stderr
+    assert "win rate  " not in capped.stdout
+    half = app.get("compare", **query)["preference"]
+    assert (half["win_rate"], half["categories"]) == (None, [])
+    assert re.match("The judging is not finished.*higher --max-cost", half["summary"])
+    assert app.get(f"runs/{half['run_id']}")["accuracy"] is None
+    for kind in ("md", "html"):
+        for path in ("compare", f"runs/{half['run_id']}/report"):
+            asked = {"format": kind} | (query if path == "compare" else {})
+            page = app.http.get(path, params=asked).text
+            assert "The judging is not finished" in page
+            assert not re.search("It is not clear|s win rate|Accuracy [0-9]", page)
+    [rest] = app.http.post("compare", json=query | {"dry_run": True}).json()["estimates"]
+    assert rest["judge_requests"] == 58 - len(endpoint.calls)
     found = client.json("compare", "old", "new", "--judge", JUDGE, "--max-cost", 9)["preference"]
     assert (found["win_rate"], found["preferred"]) == (pytest.approx(29.5 / 30), "candidate")
     assert (found["wins"], found["ties"], found["orders_disagree"]) == (29, 1, 0)
@@ -101,6 +114,10 @@ def test_verdicts_are_paid_for_once_and_a_loss_fails_the_gate(app, client, endpo
     with koeval.connect(app.host.url, progress=False) as python:
         other = python.compare("new", "old", judge=JUDGE, max_cost=1)
         assert b"win rate is 1.7%" in python.render_comparison("new", "old", "md", judge=JUDGE)
+    assert re.search("faq@1, .*by openai:judge, win rate 1.7%", repr(other))
+    assert re.search("by openai:judge.*<td>1.7%", other._repr_html_())
+    assert "faq@1: " in swapped
+    assert "faq@1 · " in page
     assert (other.verdict, other.preference.ci95[1]) == (
         "mixed",
         pytest.approx(1 - found["ci95"][0]),
@@ -113,6 +130,16 @@ def test_verdicts_are_paid_for_once_and_a_loss_fails_the_gate(app, client, endpo
     side = {"base": "old", "candidate": found["run_id"]}
     assert "only holds the verdicts" in problem(app.http.get("compare", params=side), 400)
     app.http.delete("runs/new")
+    own = f"runs/{found['run_id']}/report"
+    report = app.get(own)
+    assert report["ci95"] == found["ci95"]
+    assert [c["ci95"] for c in report["categories"]] == [c["ci95"] for c in found["categories"]]
+    text, page = (app.http.get(own, params={"format": kind}).text for kind in ("md", "html"))
+    assert text.startswith("# faq@1: openai:old → openai:new\n")
+    assert "win rate is 98.3%" in text
+    assert "29 / 1 / 0" in page
+    assert "이유 &lt;b&gt;4" in page
+    assert not re.search("Accuracy|Correct|koeval compare", text + page)
     app.run("faq", "openai:old", run_id="new")
     assert judge(app, "old", "new")["preference"]["ties"] == 30
     assert app.http.delete(f"runs/{found['run_id']}").status_code == 204
@@ -122,6 +149,7 @@ def test_lost_replies_bad_judges_and_an_edited_sheet(app):
     add(app, [*reversed(range(30)), 77])
     app.run("faq", "openai:flawed", run_id="flawed", max_tokens=50, repeats=2)
     found = judge(app, "old", "flawed")["preference"]
+    assert "faq@1 → faq@2" in app.http.get("compare?base=old&candidate=flawed&format=md").text
     assert (found["questions"], found["losses"], found["whole_answers"]["questions"]) == (30, 2, 27)
     assert "0 of the base's and 2 of" in found["warnings"][1]
     assert "0 of the base's and 1 of" in found["warnings"][1]
@@ -165,6 +193,10 @@ def test_a_private_set_gives_only_figures_and_logs_need_no_grades(app):
     query = {"base": "s-old", "candidate": "s-new", "judge": JUDGE}
     shown = app.http.get("compare", params=query | {"format": "html"}).text
     shown += app.http.post("compare", json=query | {"dry_run": True}).text
+    for kind in ("json", "md", "html"):
+        own = app.http.get(f"runs/{found['run_id']}/report", params={"format": kind}).text
+        assert "The judge prefers" in own
+        shown += own
     assert not re.search("질문 1|자세한|이유 &", shown)
     assert app.http.get(f"runs/{found['run_id']}/answers").status_code == 403
 
