@@ -19,6 +19,7 @@ from koeval.analysis.schemas import (
     WinRate,
 )
 from koeval.analysis.scored_run import ScoredRun
+from koeval.errors import some
 from koeval.phrases import Phrase, joined, say
 from koeval.questions import Question
 from koeval.replies import Reply, message_text, with_calls
@@ -174,7 +175,7 @@ def preference(
         summary = joined([_unfinished(run, tally), summary if name or not is_usable else None])
     scores, judged = tally.scores[tally.known], round(sums["judged"])
     is_enough = judged >= max(shown.smallest_group, 1)
-    warnings = [length_warning(sums), _own_judge(run, tally, *sides)]
+    warnings = [length_warning(sums), _own_judge(run, tally, *sides), _versions(tally)]
     warnings += _gaps(tally, whole, shown) + _coverage(tally)
     return Preference(
         **dict(overall),
@@ -295,6 +296,17 @@ def _own_judge(run: Run, tally: _Tally, *sides: ScoredRun) -> Phrase | None:
                 run=side.run.run_id,
             )
     return None
+
+
+def _versions(tally: _Tally) -> Phrase | None:
+    """Verdicts that were kept from an earlier comparison may be an older judge's."""
+    versions = sorted(tally.judge_versions - {""})
+    text = say(
+        "side.versions",
+        "The verdicts are from several versions of the judge: {versions}.",
+        versions=some(versions),
+    )
+    return text if len(versions) > 1 else None
 
 
 def _gaps(tally: _Tally, whole: WinRate | None, shown: Disclosure) -> list[Phrase | None]:

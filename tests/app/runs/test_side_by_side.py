@@ -37,7 +37,8 @@ def replying(call):
         if model == "shaky" and number == 5 and "자세한" in first:
             return "모르겠습니다."
         return completion(
-            f"이유 <b>{number}</b>\n판정: [[{'A>B' if '자세한' in first else 'B>A'}]]", model="j"
+            f"이유 <b>{number}</b>\n판정: [[{'A>B' if '자세한' in first else 'B>A'}]]",
+            model="j2" if number == 77 else "j",
         )
     if model == "flawed" and number < 3:
         return [filtered_prompt(), completion(""), completion("자세한 답이", "length")][number]
@@ -181,6 +182,7 @@ def test_a_run_that_keeps_replies_keeps_their_verdicts(app, endpoint):
     body = {"base": "old2", "candidate": "new2", "judge": JUDGE, "dry_run": True}
     assert '"judge_requests":2,' in app.http.post("compare", json=body).text
     assert paid("old2", "new2") == (2, 31, 30, pytest.approx(2 * 102e-5))
+    assert "of the judge: j, j2" in str(judge(app, "old2", "new2")["preference"]["warnings"])
     assert paid("old2", "new2", judge="openai:first")[0] == 60
 
 
@@ -198,6 +200,7 @@ def test_a_private_set_gives_only_figures_and_logs_need_no_grades(app):
         assert "The judge prefers" in own
         shown += own
     assert not re.search("질문 1|자세한|이유 &", shown)
+    assert app.get(f"runs/{found['run_id']}/report")["preference"]["pairs"] is None
     assert app.http.get(f"runs/{found['run_id']}/answers").status_code == 403
 
     for label, reply in (("a", "답이에요."), ("b", "자세한 답이에요.")):
