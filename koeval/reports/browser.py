@@ -24,6 +24,8 @@ _LONG_REPLY_CHARACTERS = 2_000_000
 _SHORT_REPLY = 300
 _SHORT_ANSWER = 60
 _OPENING = 200
+# The words of `explained` that a row's summary shows.
+_FAULTS = sorted({*BUILT_IN_SCORERS, "not_retrieved"} - {RETRIEVED})
 
 
 @dataclass
@@ -76,7 +78,7 @@ class Browser:
         korean = {
             self._text(name): korean_category(name, benchmark) for name in sorted(self._categories)
         }
-        data = {"texts": list(self._texts), "rows": self._rows, "korean": korean}
+        data = {"texts": list(self._texts), "rows": self._rows, "korean": korean, "faults": _FAULTS}
         text = json.dumps(data, ensure_ascii=False, separators=(",", ":"))
         # With no `<` in it, nothing in a reply can end the script element.
         return Markup(text.replace("<", "\\u003c"))

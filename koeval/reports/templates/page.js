@@ -46,7 +46,7 @@ function element(tag, text, className) {
   return Object.assign(document.createElement(tag), { textContent: text, className: className ?? "" });
 }
 
-function startBrowser({ texts, rows, korean }, words) {
+function startBrowser({ texts, rows, korean, faults }, words) {
   const PAGE = 50;
   const [kind, category, search, count, list, more, none] =
     ["kind", "category", "search", "count", "questions", "more", "none"].map((id) => document.getElementById(id));
@@ -74,7 +74,9 @@ function startBrowser({ texts, rows, korean }, words) {
     const choice = (given, gold, right) =>
       `${word(gold ? "chosen" : "read")} ${given}${gold && !right ? ` · ${word("gold")} ${gold}` : ""}`;
     const change = scores ? `${word("score")} ${scores}` : choice(said, texts[replies[0]][1], texts[kindAt] === "correct");
-    const facts = element("span", [word(texts[kindAt]), change, categoryName(categoryAt), id].join(" · "), "soft");
+    const found = texts[replies.at(-1)].slice(6).filter((name, n) => n % 2 === 0 && faults.includes(name));
+    const result = [...(texts[kindAt] === "ungraded" ? [] : [change]), ...found.map(word)];
+    const facts = element("span", [word(texts[kindAt]), ...result, categoryName(categoryAt), id].join(" · "), "soft");
     facts.prepend(element("i", "", `dot ${texts[kindAt]}`));
     summary.append(element("span", question, "asked"), facts);
     details.append(summary);

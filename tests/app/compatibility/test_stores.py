@@ -2,7 +2,9 @@
 
 import json
 import zipfile
+from urllib.parse import urlencode
 
+import httpx2
 import pytest
 
 from koeval.storage.formats import FORMAT
@@ -34,8 +36,7 @@ def corrected(responses):
     """Without what is not stored, but worked out by a test that differs from that release's."""
     standings = {"rank_range", "leaders", "within_margin", "questions_needed", "recommendation"}
     standings |= {"held_back_by", "reasons", "label"}
-    # The table only lays out the boards' figures, and its order and headings have changed.
-    responses["leaderboard"] = without({*standings, "table"}, responses["leaderboard"])
+    responses["leaderboard"] = without(standings, responses["leaderboard"])
     for board in responses["leaderboard"]["boards"]:
         if board["cheapest"] == "plain":
             # 22 questions cannot show that a run is within 2 points of the best.
@@ -54,9 +55,10 @@ def corrected(responses):
     return responses
 
 
-def test_it_reads_as_it_did(app, responses):
-    for request, then in corrected(responses).items():
-        assert as_far_as(then, app.http.get(request).json()) == then, request
+def test_it_reads_as_it_did(app, responses, request):
+    is_early = request.node.callspec.params["responses"] < 4
+    for path, then in (corrected(responses) if is_early else responses).items():
+        assert as_far_as(then, app.http.get(path).json()) == then, path
     problem(app.http.get("runs/private/answers"), 403)
 
 
@@ -177,3 +179,13 @@ def test_its_tools_templates_and_verdicts_side_by_side_go_on(app, endpoint):
     app.wait(app.http.post("compare", json=PAIR).json()["run_id"])
     assert len(endpoint.calls) == 4
     assert all(call.body["tools"] and " 고객: 주문" in call.prompt for call in endpoint.calls)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("responses", [FORMAT], indirect=True)
+def test_each_kind_of_run_has_its_page(app):
+    paths = [f"/runs/{run['run_id']}" for run in app.get("runs")["runs"]]
+    paths += ["/", "/runs", "/leaderboard", "/start", f"/compare?{urlencode(PAIR)}"]
+    with httpx2.Client(base_url=app.host.url, trust_env=False, follow_redirects=True) as console:
+        statuses = {path: console.get(path, timeout=60).status_code for path in paths}
+    assert statuses == dict.fromkeys(paths, 200)

@@ -153,6 +153,21 @@ def test_a_run_a_comparison_and_the_leaderboard(start_app, endpoint, tmp_path, v
     expect(page.locator("#questions summary").first).to_contain_text("% → ")
 
 
+@pytest.mark.parametrize("phone", [False, True])
+def test_a_logs_rows_name_their_faults_and_it_has_a_board(app, visit, phone):
+    rows = "question,reply,정답,scoring\n기간은?,7일입니다.,7일,contains\n"
+    rows += "비용은?,It is free of charge.,,"
+    query = {"label": "prod", "reply_column": "reply", "run_id": "log"}
+    app.http.post("logs", params=query, content=rows.encode()).raise_for_status()
+    app.wait("log")
+    page = visit(app, "runs/log/report", "log", phone)
+    fault = "한국어가 아" if phone else "Not in Korean"
+    assert [fault in row for row in page.locator("summary").all_inner_texts()] == [False, True]
+    app.run(model="baseline:longest")
+    board = visit(app, "leaderboard", "log-board", phone)
+    assert board.locator(".tag").all_inner_texts() == ["로그" if phone else "from a log"]
+
+
 def test_categories_are_sorted_by_any_figure_or_by_name(app, visit):
     right = {"law": 9, "math": 100, "health": 50}
     rows = [[name, "A", "AB"[n >= k], "-"] for name, k in right.items() for n in range(100)]
