@@ -174,8 +174,9 @@ def load(source: Source, categories: Sequence[str], examples: bool) -> QuestionS
 def _split(source: Source, task: str, split: str, most: int | None = None) -> list[Question]:
     # The Hub's `boolq/test.jsonl`, or the authors' `v1.0/BoolQ/test.tsv`.
     folder = "".join(f"[{letter.lower()}{letter.upper()}]" for letter in task)
-    patterns = source.split_patterns(split, task.lower(), f"**/{folder}/{split}.[jt]s*")
-    path = source.file_each(patterns)[0]
+    test = source.split_patterns("test", task.lower(), f"**/{folder}/test.[jt]s*")[0]
+    # Each split lies beside the test's file, so one that is missing is named.
+    path = source.file_each([split.join(test.rsplit("test", 1))])[0]
     is_authors = path.suffix == ".tsv"
     columns = _COLUMNS[task][is_authors].split()
     labels = "12" if is_authors and task == "COPA" else "0123"

@@ -6,6 +6,7 @@ import pytest
 
 from koeval.benchmarks import BUILT_IN
 from koeval.benchmarks.bundles import loadable_categories
+from koeval.errors import KoevalError
 from koeval.replies import Reply
 from tests.support.answering import prompts, report_of
 from tests.support.data import REAL, as_csv, needs_real_data, write_files
@@ -57,6 +58,8 @@ def test_a_copy_with_no_examples_can_be_uploaded(copy):
     (copy / "v1.0/BoolQ/train.tsv").unlink()
     kobest = BUILT_IN["kobest"]
     assert loadable_categories(kobest, kobest.source(copy)) == ["BoolQ", "SentiNeg", "WiC"]
+    with pytest.raises(KoevalError, match=r"lacks v1.0/BoolQ/train\.tsv"):
+        prompts("kobest", copy, subjects=["boolq"], shots=1)
 
 
 @pytest.mark.parametrize(
