@@ -312,9 +312,7 @@ async def _check_requirements(
     for draft in sorted(drafts, key=lambda each: each.benchmark) if request.require else ():
         if draft.benchmark not in loaded:
             loaded = {draft.benchmark: await services.catalog.load(draft.benchmark, draft.protocol)}
-        scorer = scorer_for(draft.protocol)
-        names = scorer.score_names(loaded[draft.benchmark].questions)
-        metrics |= {name: scorer.metric(name) for name in names} | draft.protocol.scorer_metrics
+        metrics |= scorer_for(draft.protocol).meanings(loaded[draft.benchmark].questions)
     check_requirements(Rule(margin=request.margin, require=request.require), metrics)
 
 

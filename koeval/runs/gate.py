@@ -111,14 +111,8 @@ async def _base_and_cases(
 def _check_requirements(run: Run, base: Scorecard, questions: Sequence[Question]) -> None:
     """Before anything is paid for."""
     assert run.against
-    scorer = scorer_for(run.protocol)
-    names = {
-        *base.metrics,
-        *base.run.figures,
-        *run.protocol.scorer_metrics,
-        *scorer.score_names(questions),
-    }
-    check_requirements(run.against, {name: scorer.meaning(name) for name in names})
+    known = scorer_for(run.protocol).meanings(questions, [*base.metrics, *base.run.figures])
+    check_requirements(run.against, known)
 
 
 def _pairs(base: Scorecard, cases: Scorecard) -> "Pairs":

@@ -7,7 +7,7 @@ import typing
 import zlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
@@ -143,6 +143,13 @@ class Scorer(ABC):
         """The further scores that it is known to give, before anything is asked."""
         graded = [PASS_RATE] if self.protocol.is_graded else []
         return {*self.metrics, *graded, *repeat_score_names(self.protocol.repeats)}
+
+    def meanings(
+        self, questions: Sequence[Question], also: Iterable[str] = ()
+    ) -> dict[str, Metric]:
+        """Of each further score that the run is known to have, and of `also`."""
+        names = {*also, *self.protocol.scorer_metrics, *self.score_names(questions)}
+        return {name: self.meaning(name) for name in names}
 
     def further_scores(self, answer: Answer) -> dict[str, float | None]:
         """Without the main one. A scorer may add those that follow from what is stored."""
