@@ -137,7 +137,9 @@ def test_an_experiments_candidate_gets_the_baselines_scorers(api):
     more = variants | {"none": {"model": lambda q: "네"}}
     api.experiment(plan, variants=more, assume_same_model=True)
     gates = [api.compare("e-old-rag", f"e-{name}-rag", gate=20).gate for name in ("same", "none")]
-    assert [gate.reasons[0].code for gate in gates] == ["within_margin", "retrieval"]
+    # Its answers are no worse, so the lost passages fail the gate and no stage is blamed.
+    assert [gate.reasons[0].code for gate in gates] == ["within_margin", "score_worse"]
+    assert "retrieved" in gates[1].reasons[0].text
 
 
 def test_an_exception_fails_its_case_until_a_resume(api):

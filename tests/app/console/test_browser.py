@@ -151,10 +151,11 @@ def test_from_a_sheet_to_a_decision(start_app, endpoint, browser, language, phon
     me.go("button", "See the estimate", "예상 비용 보기")
     expect(page.locator("main")).to_contain_text("USD")
     me.look("estimate")
-    with page.expect_navigation():
-        start = me.find("button", "Start", "시작")
-        me.use(start) if by_keyboard else start.dblclick()
-    expect(page.locator("progress").first).to_be_visible()
+    start = me.find("button", "Start", "시작")
+    me.use(start) if by_keyboard else start.dblclick()
+    # The second click may abort the first one's navigation, so only the page is waited for.
+    expect(page.locator("progress").first).to_be_visible(timeout=60_000)
+    page.wait_for_load_state()
     me.look("progress")
     may_answer.append(True)
     expect(page.locator("h1")).to_contain_text(me.words("Keep openai:large", "openai:large 유지"))
