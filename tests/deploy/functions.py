@@ -92,4 +92,9 @@ FUNCTIONS = {
     "tick_monitors": "timerTrigger",
     "advance_batch": "activityTrigger",
     "look": "activityTrigger",
+    "exchange_calls": "PUT /api/callers/{id} function",
+    "remove_caller": "DELETE /api/callers/{id} function",
+    "score_log": "POST /api/logs function",
+    "export_failures": "GET /api/runs/{id}/failures function",
+    "judge_side_by_side": "POST /api/compare function",
 }
