@@ -7,6 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from koeval.analysis.case_grid import Grid, Mask
+from koeval.analysis.gate.reasons import fewer_units
 from koeval.analysis.paired import Sample, Vector
 from koeval.analysis.report import OWN_JUDGE, Report
 from koeval.analysis.schemas import (
@@ -343,16 +344,9 @@ def _gaps(tally: _Tally, whole: WinRate | None, shown: Disclosure) -> list[Phras
 
 
 def _coverage(tally: _Tally) -> list[Phrase | None]:
-    cases, units = len(tally.known), len(np.unique(tally.grid.units))
     unjudged = say(
         "side.no_verdict",
         "{count:,} of the questions lack a verdict. The interval allows for either winner there.",
         count=(tally.unknown > 0).sum(),
     )
-    copies = say(
-        "gate.units",
-        "The {cases:,} cases count as {units:,}, since copies and groups are not independent.",
-        cases=cases,
-        units=units,
-    )
-    return [unjudged if tally.unknown.any() else None, copies if units < 0.95 * cases else None]
+    return [unjudged if tally.unknown.any() else None, fewer_units(tally.grid.units)]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from koeval.analysis.case_grid import Places
 from koeval.analysis.gate.pairs import Guard, Pairs
 from koeval.config.options import Protocol
 from koeval.errors import some
@@ -367,15 +368,8 @@ def coverage(pairs: Pairs, causes: Sequence[Reason], too_small: Sequence[str]) -
                 outside=outside,
             )
         found.append(reason_of("scope", text))
-    cases, units = pairs.in_scope.sum(), len(np.unique(grid.units[pairs.in_scope]))
-    if units < 0.95 * cases:
-        text = say(
-            "gate.units",
-            "The {cases:,} cases count as {units:,}, since copies and groups are not independent.",
-            cases=cases,
-            units=units,
-        )
-        found.append(reason_of("units", text))
+    if copies := fewer_units(grid.units[pairs.in_scope]):
+        found.append(reason_of("units", copies))
     if pairs.base.run.is_realigned or pairs.candidate.run.is_realigned:
         text = say(
             "gate.realigned", "Stored replies were scored again, under today's keys and rules."
@@ -396,6 +390,17 @@ def coverage(pairs: Pairs, causes: Sequence[Reason], too_small: Sequence[str]) -
         )
         found.append(reason_of("not_checked", text))
     return found
+
+
+def fewer_units(unit_of_each: Places) -> Phrase | None:
+    cases, units = len(unit_of_each), len(np.unique(unit_of_each))
+    text = say(
+        "gate.units",
+        "The {cases:,} cases count as {units:,}, since copies and groups are not independent.",
+        cases=cases,
+        units=units,
+    )
+    return text if units < 0.95 * cases else None
 
 
 def _unchecked(pairs: Pairs) -> list[str]:
