@@ -30,9 +30,10 @@ from koeval.reports import privacy
 from koeval.runs import control, transitions
 from koeval.runs.applications import check_cap
 from koeval.runs.budget import CapReachedError, cost_so_far, share_cap
-from koeval.runs.drafts import draft_runs, price_of, prices_for, slug
+from koeval.runs.drafts import draft_runs, slug
 from koeval.runs.estimate import estimate, total_cost
 from koeval.runs.lookup import find
+from koeval.runs.prices import price_of, prices_for
 from koeval.runs.protocols import with_retrieved
 from koeval.runs.repeated_requests import RepeatCheck
 from koeval.runs.request import ResumeRequest

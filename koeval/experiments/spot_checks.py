@@ -19,7 +19,7 @@ from koeval.replies import Role
 from koeval.reports import privacy
 from koeval.reports.reader import read_report
 from koeval.runs.askers import Askers, problem_of
-from koeval.runs.drafts import prices_for
+from koeval.runs.prices import prices_for
 from koeval.runs.served_versions import is_version
 from koeval.runs.services import Services
 from koeval.runs.transcript import Transcript

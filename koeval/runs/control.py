@@ -11,8 +11,8 @@ from koeval.phrases import say
 from koeval.runs import transitions
 from koeval.runs.applications import nothing_to_cap
 from koeval.runs.batch.cancel import cancel_jobs
-from koeval.runs.drafts import prices_for
 from koeval.runs.lookup import DELETE_AGAIN, being_deleted, find
+from koeval.runs.prices import prices_for
 from koeval.runs.protocols import check_judge_is_named
 from koeval.runs.repeated_requests import ANOTHER_ID, RepeatCheck, without_addresses
 from koeval.runs.request import ResumeRequest

@@ -14,7 +14,7 @@ from koeval.phrases import say
 from koeval.replies import ROLES, Prompt, Role
 from koeval.reports.writer import publish
 from koeval.runs import control, lookup, transitions
-from koeval.runs.drafts import prices_for
+from koeval.runs.prices import prices_for
 from koeval.runs.services import Services
 from koeval.runs.side_by_side import paired_items
 from koeval.runs.transcript import Transcript

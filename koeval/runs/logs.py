@@ -21,9 +21,10 @@ from koeval.reports.status import Estimate
 from koeval.runs import control
 from koeval.runs.applications import resolve_judge
 from koeval.runs.derived import existing_run
-from koeval.runs.drafts import prices_for, slug
+from koeval.runs.drafts import slug
 from koeval.runs.estimate import estimate_of
 from koeval.runs.prepare import snapshot, translated
+from koeval.runs.prices import prices_for
 from koeval.runs.protocols import (
     beside_own_scores,
     check_judge_is_named,

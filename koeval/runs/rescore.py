@@ -21,8 +21,9 @@ from koeval.runs.derived import (
     start_derived,
     store_finished,
 )
-from koeval.runs.drafts import prices_for, slug
+from koeval.runs.drafts import slug
 from koeval.runs.estimate import estimate_of
+from koeval.runs.prices import prices_for
 from koeval.runs.protocols import (
     check_judge_is_named,
     check_retrieves,

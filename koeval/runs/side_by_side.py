@@ -16,7 +16,8 @@ from koeval.replies import Prompt, Reply, Turn
 from koeval.reports import privacy
 from koeval.runs import lookup
 from koeval.runs.applications import resolve_judge
-from koeval.runs.drafts import BY_BATCH, check_batch, prices_for
+from koeval.runs.drafts import BY_BATCH, check_batch
+from koeval.runs.prices import prices_for
 from koeval.runs.protocols import default_caps, judged_by
 from koeval.runs.request import SideBySideRequest
 from koeval.runs.services import Services
